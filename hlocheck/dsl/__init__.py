@@ -1,0 +1,1 @@
+"""The rule language: reading rules from text, and writing them back."""

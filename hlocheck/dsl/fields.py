@@ -1,0 +1,103 @@
+"""The values of a rule's fields, other than expressions."""
+
+import re
+
+from hlocheck.dsl.source import Span
+from hlocheck.errors import InputError, Place, suggest
+from hlocheck.ir.kinds import Kind, Verdict
+from hlocheck.ir.rule import Expectation
+from hlocheck.ir.types import GROUPS, OWN, TYPES, ElementType
+
+FIELDS = ("source", "types", "vars", "const", "when", "requires", "allow", "expect")
+
+_WORDS = r"[^\s,]+"
+_ITEMS = r"[^,]+"
+_KINDS = {str(kind): kind for kind in Kind}
+_VERDICTS = {str(verdict): verdict for verdict in Verdict}
+
+
+def read_type(name: str, place: Place | None) -> ElementType:
+    """One type. `T` is the rule's own."""
+    if name.upper() == OWN.name:
+        return OWN
+    if name.lower() not in TYPES:
+        raise InputError(f"unknown type `{name}`", _type_hint(name, list(TYPES)), place)
+    return TYPES[name.lower()]
+
+
+def _type_hint(name: str, choices: list[str]) -> str:
+    by_numpy_name = {type_.numpy_name: type_.name for type_ in TYPES.values()}
+    if name.lower() in by_numpy_name:
+        return f"did you mean `{by_numpy_name[name.lower()]}`?"
+    return suggest(name, choices)
+
+
+def read_types(span: Span) -> tuple[ElementType, ...]:
+    types: list[ElementType] = []
+    for word in span.find_all(_WORDS):
+        name = word.text.lower()
+        if name not in TYPES and name not in GROUPS:
+            raise InputError(f"unknown type `{word.text}`", _type_hint(name, [*TYPES, *GROUPS]), word.place())
+        types += GROUPS.get(name) or [TYPES[name]]
+    if not types:
+        raise InputError("no type is named", "write one, such as `f32`", span.place())
+    return tuple(dict.fromkeys(types))
+
+
+def read_names(span: Span) -> dict[str, Place]:
+    return {word.text: word.place() for word in span.find_all(_WORDS)}
+
+
+def read_vars(span: Span) -> dict[str, tuple[ElementType, Place]]:
+    if "[" in span.text:
+        hint = "an elementwise rule holds at any shape, so leave the shape out"
+        raise InputError("tensor shapes are not supported yet", hint, span.place(span.text.index("[")))
+    declared = {}
+    for item in span.find_all(_ITEMS):
+        match = re.fullmatch(r"(\w+)\s*:\s*(\w+)", item.text)
+        if not match:
+            raise InputError("expected a variable and its type", "write `P: pred, H: f16`", item.place())
+        if match[1] in declared:
+            raise InputError(f"`{match[1]}` is declared twice", "keep one", item.place())
+        declared[match[1]] = read_type(match[2], item.place(match.start(2))), item.place()
+    return declared
+
+
+def read_requires(span: Span) -> tuple[str, ...]:
+    options = []
+    for item in span.find_all(_ITEMS):
+        match = re.fullmatch(r"(not\s+|!\s*)?(?:enable_)?([a-z_][a-z0-9_]*)", item.text.lower())
+        if not match:
+            hint = "write `fast_math, not minmax_propagate_nan`"
+            raise InputError("expected the name of a compiler option", hint, item.place())
+        options.append(f"not {match[2]}" if match[1] else match[2])
+    return tuple(dict.fromkeys(options))
+
+
+def read_kind(name: str, place: Place | None = None) -> Kind:
+    if name.lower() not in _KINDS:
+        raise InputError(f"unknown kind `{name}`", suggest(name, _KINDS), place)
+    return _KINDS[name.lower()]
+
+
+def read_kinds(span: Span) -> tuple[Kind, ...]:
+    return tuple(dict.fromkeys(read_kind(word.text, word.place()) for word in span.find_all(_WORDS)))
+
+
+def read_expectations(span: Span) -> tuple[Expectation, ...]:
+    expectations = []
+    for item in span.find_all(_ITEMS):
+        match item.text.lower().split():
+            case [word] if word in _VERDICTS:
+                expectations.append(Expectation(_VERDICTS[word]))
+            case [word] if word in _KINDS:
+                expectations.append(Expectation(_KINDS[word]))
+            case ["no", word]:
+                expectations.append(Expectation(read_kind(word, item.place()), absent=True))
+            case [word]:
+                hint = suggest(word, [*_VERDICTS, *_KINDS])
+                raise InputError(f"`{word}` is no verdict or kind", hint, item.place())
+            case _:
+                hint = "separate them with commas: `unsound, domain, no value`"
+                raise InputError("expected a verdict, `KIND` or `no KIND`", hint, item.place())
+    return tuple(expectations)

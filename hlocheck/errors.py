@@ -1,0 +1,46 @@
+"""Bad input: where it is, what is wrong, and what to try."""
+
+import difflib
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Place:
+    """A position in a file. Lines and columns count from 1; `text` is the line itself."""
+
+    file: str
+    line: int = 1
+    column: int = 1
+    text: str = ""
+
+
+@dataclass(frozen=True)
+class Problem:
+    message: str
+    hint: str | None = None
+    place: Place | None = None
+
+    def __str__(self) -> str:
+        place = f"{self.place.file}:{self.place.line}:{self.place.column}: " if self.place else ""
+        return place + self.message + (f" ({self.hint})" if self.hint else "")
+
+
+class InputError(ValueError):
+    """A rule, file, report or option that hlocheck cannot use."""
+
+    def __init__(self, message: str, hint: str | None = None, place: Place | None = None) -> None:
+        super().__init__(message, hint, place)
+        self.problem = Problem(message, hint, place)
+
+    def __str__(self) -> str:
+        return str(self.problem)
+
+
+def suggest(word: str, choices: Iterable[str], otherwise: str | None = None) -> str:
+    """A hint that names the nearest choice. With none near, `otherwise`, or else all the choices."""
+    choices = list(choices)
+    nearest = difflib.get_close_matches(word.lower(), choices, n=1)
+    if nearest:
+        return f"did you mean `{nearest[0]}`?"
+    return otherwise or "choose from " + ", ".join(choices)

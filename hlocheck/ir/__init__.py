@@ -1,0 +1,1 @@
+"""The intermediate representation: element types, expression graphs and rules."""

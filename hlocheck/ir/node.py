@@ -1,0 +1,114 @@
+"""Expressions, as a graph in which equal subexpressions are one object."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from typing import Generic, TypeVar
+from weakref import WeakValueDictionary
+
+from hlocheck.ir.types import ElementType
+from hlocheck.ir.values import Value, literal_value, round_to
+
+Attribute = str | int
+Meaning = TypeVar("Meaning")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Node:
+    """Made by `make`, never directly, so that `is` compares structure."""
+
+    op: str
+    type: ElementType
+    operands: tuple[Node, ...]
+    attributes: tuple[Attribute, ...]
+    shape: tuple[int | str, ...]
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return make, (self.op, self.type, self.operands, self.attributes, self.shape)
+
+    def __repr__(self) -> str:
+        parts = [*(operand.op for operand in self.operands), *map(str, self.attributes)]
+        return f"<{self.type} {self.op}({', '.join(parts)})>"
+
+    @property
+    def label(self) -> str:
+        """A variable's name, or a literal's text."""
+        return str(self.attributes[0])
+
+    @cached_property
+    def literal(self) -> Fraction | Value:
+        """The ideal value of a `const` node."""
+        exact = literal_value(self.type, self.label)
+        rounded_first = isinstance(exact, Fraction) and ROUNDED in self.attributes
+        return round_to(self.type, exact) if rounded_first else exact
+
+    @cached_property
+    def rounded_literal(self) -> Value:
+        """The IEEE value of a `const` node."""
+        return round_to(self.type, self.literal) if self.type.is_float else int(self.literal)
+
+    def with_operands(self, operands: tuple[Node, ...], type_: ElementType | None = None) -> Node:
+        return make(self.op, type_ or self.type, operands, self.attributes, self.shape)
+
+
+# Marks a literal that is rounded to its type in ideal arithmetic too.
+ROUNDED = "rounded"
+
+_nodes: WeakValueDictionary[tuple[object, ...], Node] = WeakValueDictionary()
+
+
+def make(
+    op: str,
+    type_: ElementType,
+    operands: tuple[Node, ...] = (),
+    attributes: tuple[Attribute, ...] = (),
+    shape: tuple[int | str, ...] = (),
+) -> Node:
+    key = (op, type_, operands, attributes, shape)
+    return _nodes.get(key) or _nodes.setdefault(key, Node(*key))
+
+
+def variable(name: str, type_: ElementType) -> Node:
+    return make("var", type_, attributes=(name,))
+
+
+def constant(text: str, type_: ElementType) -> Node:
+    return make("const", type_, attributes=(text,))
+
+
+def walk(*roots: Node | None, skip: Callable[[Node], bool] = lambda _: False) -> Iterator[Node]:
+    """Each node once, operands before their users and left to right."""
+    seen: set[Node] = set()
+    stack = [(root, False) for root in reversed(roots) if root is not None]
+    while stack:
+        node, operands_done = stack.pop()
+        if operands_done:
+            yield node
+        elif node not in seen and not skip(node):
+            seen.add(node)
+            stack.append((node, True))
+            stack.extend((operand, False) for operand in reversed(node.operands))
+
+
+def variables_of(*roots: Node | None) -> tuple[Node, ...]:
+    return tuple(node for node in walk(*roots) if node.op == "var")
+
+
+class Interpreter(Generic[Meaning]):
+    """Gives each node a meaning, once, from the meanings of its operands. Depth costs no stack."""
+
+    def __init__(self) -> None:
+        self.meanings: dict[Node, Meaning] = {}
+
+    def __call__(self, root: Node) -> Meaning:
+        meanings = self.meanings
+        if root not in meanings:
+            for node in walk(root, skip=meanings.__contains__):
+                meanings[node] = self.interpret(node, [meanings[operand] for operand in node.operands])
+        return meanings[root]
+
+    def interpret(self, node: Node, operands: list[Meaning]) -> Meaning:
+        raise NotImplementedError

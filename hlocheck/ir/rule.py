@@ -1,0 +1,41 @@
+"""A rewrite rule, generic in its element type."""
+
+from dataclasses import dataclass, field
+
+from hlocheck.errors import Place
+from hlocheck.ir.kinds import Kind, Verdict
+from hlocheck.ir.node import Node, variables_of
+from hlocheck.ir.types import ElementType
+
+
+@dataclass(frozen=True)
+class Expectation:
+    """One item of an `expect:` line: a verdict, a kind that is found, or one that is proved absent."""
+
+    subject: Verdict | Kind
+    absent: bool = False
+
+    def __str__(self) -> str:
+        return f"no {self.subject}" if self.absent else str(self.subject)
+
+
+@dataclass(frozen=True)
+class Rule:
+    """`lhs => rhs` wherever `when` holds. Nodes of the type `OWN` take each of `types` in turn."""
+
+    name: str
+    lhs: Node
+    rhs: Node
+    when: Node | None
+    types: tuple[ElementType, ...]
+    const: tuple[str, ...] = ()
+    requires: tuple[str, ...] = ()
+    allow: tuple[Kind, ...] = ()
+    expect: tuple[Expectation, ...] = ()
+    source: str | None = None
+    place: Place | None = field(default=None, compare=False)
+    when_place: Place | None = field(default=None, compare=False)
+
+    @property
+    def variables(self) -> tuple[Node, ...]:
+        return tuple(sorted(variables_of(self.lhs), key=lambda node: node.label))

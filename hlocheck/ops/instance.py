@@ -1,0 +1,64 @@
+"""A rule at one of its types."""
+
+from functools import cached_property
+
+from hlocheck.ir.node import ROUNDED, Interpreter, Node, make, walk
+from hlocheck.ir.rule import Rule
+from hlocheck.ir.types import OWN, ElementType
+from hlocheck.ops.lower import Lowering
+from hlocheck.ops.table import OPS
+from hlocheck.ops.term import truth
+
+# The bits of each variable, by name.
+Inputs = dict[str, int]
+
+
+class _Instantiation(Interpreter[Node]):
+    def __init__(self, own: ElementType) -> None:
+        super().__init__()
+        self._own = own
+
+    def interpret(self, node: Node, operands: list[Node]) -> Node:
+        if node.op in OPS and OPS[node.op].is_comparison:
+            operands = [
+                make("const", operand.type, attributes=(operand.label, ROUNDED))
+                if operand.op == "const"
+                else operand
+                for operand in operands
+            ]
+        return node.with_operands(tuple(operands), self._own if node.type is OWN else node.type)
+
+
+class Instance:
+    """`written_lhs` and `written_rhs` keep the rule's own ops; `lhs`, `rhs` and `when` are core."""
+
+    def __init__(self, rule: Rule, type_: ElementType) -> None:
+        self.rule = rule
+        self.type = type_
+        instantiate = _Instantiation(type_)
+        self.variables = tuple(map(instantiate, rule.variables))
+        self.written_lhs = instantiate(rule.lhs)
+        self.written_rhs = instantiate(rule.rhs)
+        self.written_when = rule.when and instantiate(rule.when)
+        self.lower = Lowering()
+
+    @cached_property
+    def lhs(self) -> Node:
+        return self.lower(self.written_lhs)
+
+    @cached_property
+    def rhs(self) -> Node:
+        return self.lower(self.written_rhs)
+
+    @cached_property
+    def when(self) -> Node:
+        return self.lower(self.written_when or truth(True).node)
+
+    @cached_property
+    def ideal_is_ieee(self) -> bool:
+        """Bits exist only after rounding, so a rule that bitcasts has no other ideal meaning."""
+        return any(node.op == "bitcast_convert" for node in walk(self.written_lhs, self.written_rhs))
+
+    @cached_property
+    def input_bits(self) -> int:
+        return sum(variable.type.bits for variable in self.variables)
