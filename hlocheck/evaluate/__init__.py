@@ -1,0 +1,1 @@
+"""Concrete evaluation of core expressions: IEEE and ideal at one point, and IEEE over arrays."""

@@ -1,0 +1,25 @@
+"""`reduce_precision`, which XLA defines on bits. One formula serves ints, arrays and bit-vectors."""
+
+from collections.abc import Callable
+from typing import Any
+
+from hlocheck.ir.node import Node
+
+
+def reduce_bits(node: Node, bits: Any, choose: Callable[[Any, Any, Any], Any]) -> Any:
+    """The result's bits for an operand other than NaN. `choose` is the back end's if-then-else."""
+    type_ = node.type
+    exponent_bits, mantissa_bits = map(int, node.attributes)
+    fraction_bits = type_.precision - 1
+    sign_bit = 1 << type_.bits - 1
+    magnitude = bits & sign_bit - 1
+    if (dropped := fraction_bits - mantissa_bits) > 0:
+        ties_to_even = magnitude >> dropped & 1
+        magnitude = (magnitude + ties_to_even + ((1 << dropped - 1) - 1)) >> dropped << dropped
+    if exponent_bits < type_.exponent_bits:
+        bias, reduced_bias = 1 - type_.min_exponent, (1 << exponent_bits - 1) - 1
+        exponent, zero = magnitude >> fraction_bits, magnitude & 0
+        infinity = zero + (2 * bias + 1 << fraction_bits)
+        magnitude = choose(exponent > bias + reduced_bias, infinity, magnitude)
+        magnitude = choose(exponent <= bias - reduced_bias, zero, magnitude)
+    return bits & sign_bit | magnitude

@@ -1,0 +1,54 @@
+"""The settings of a run."""
+
+import math
+import os
+from dataclasses import dataclass
+from enum import StrEnum
+
+from hlocheck.errors import InputError
+from hlocheck.ir.kinds import Kind
+
+
+class Engine(StrEnum):
+    AUTO = "auto"
+    Z3 = "z3"
+
+
+class Device(StrEnum):
+    AUTO = "auto"
+    CPU = "cpu"
+    GPU = "gpu"
+
+
+DEFAULT_TIMEOUT = 20.0
+DEFAULT_ULPS = 4
+MAX_ULPS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Options:
+    engine: Engine = Engine.AUTO
+    timeout: float = DEFAULT_TIMEOUT  # seconds for one rule at one type
+    ulps: int = DEFAULT_ULPS
+    deny: frozenset[Kind] = frozenset()
+    allow: frozenset[Kind] = frozenset()
+    confirm: bool = True
+    device: Device = Device.AUTO
+    jobs: int | None = None
+    # Work as hard on the kinds that a rule's `expect:` names as on those that decide its verdict.
+    pursue_expectations: bool = False
+
+    def __post_init__(self) -> None:
+        if not 0 < self.timeout < math.inf:
+            raise InputError("the timeout must be a positive number of seconds")
+        if not 0 <= self.ulps <= MAX_ULPS:
+            raise InputError(f"ulps must be between 0 and {MAX_ULPS:,}")
+        if self.jobs is not None and self.jobs < 1:
+            raise InputError("jobs must be 1 or more")
+        if both := self.deny & self.allow:
+            raise InputError(f"`{min(both)}` is both denied and allowed", "keep one of the two")
+
+    @property
+    def worker_count(self) -> int:
+        usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        return self.jobs or min(usable or 1, 16)

@@ -1,0 +1,130 @@
+"""What a run found. These classes are the JSON report, field for field.
+
+A field that format 1 does not require has a default, so that every report of that format opens.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+
+from hlocheck.errors import Problem
+from hlocheck.ir.kinds import Kind, Level, Verdict
+from hlocheck.options import DEFAULT_ULPS
+
+FORMAT = 1
+
+
+class _Result:
+    def to_dict(self) -> dict[str, Any]:
+        return msgspec.json.decode(msgspec.json.encode(self))
+
+
+@dataclass(frozen=True)
+class Run(_Result):
+    """A counterexample on a real compiler. `version` is jaxlib's. A run that gave no value has None."""
+
+    framework: str
+    version: str
+    device: str
+    status: str
+    device_name: str = ""
+    jax_version: str = ""
+    lhs: str | None = None
+    rhs: str | None = None
+    jit: str | None = None
+    jit_without_simplifier: str | None = None
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Step(_Result):
+    """`fault` says what happens at the first step that goes wrong."""
+
+    side: str
+    expression: str
+    type: str
+    value: str
+    ideal: str | None = None
+    fault: str | None = None
+
+
+@dataclass(frozen=True)
+class Finding(_Result):
+    kind: Kind
+    type: str
+    inputs: dict[str, str]
+    lhs: str
+    rhs: str
+    runs: tuple[Run, ...] = ()
+    level: Level = Level.ERROR
+    found_by: str = ""
+    steps: tuple[Step, ...] = ()
+    earlier_runs: tuple[Run, ...] = ()
+
+
+@dataclass(frozen=True)
+class Proof(_Result):
+    kind: str
+    type: str
+    method: str
+    bound: int | None = None
+
+
+@dataclass(frozen=True)
+class Undecided(_Result):
+    kind: str
+    type: str
+    reason: str
+    level: Level = Level.ERROR
+
+
+@dataclass(frozen=True)
+class Source(_Result):
+    file: str
+    line: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RuleResult(_Result):
+    name: str
+    rule: str
+    when: str | None = None
+    types: tuple[str, ...]
+    vars: dict[str, str] = field(default_factory=dict)
+    const: tuple[str, ...] = ()
+    requires: tuple[str, ...] = ()
+    allow: tuple[Kind, ...] = ()
+    source: Source | None = None
+    verdict: Verdict
+    verdict_by_type: dict[str, Verdict] = field(default_factory=dict)
+    findings: tuple[Finding, ...] = ()
+    proofs: tuple[Proof, ...] = ()
+    undecided: tuple[Undecided, ...] = ()
+    # Only `hlocheck test` fills these in.
+    expect: tuple[str, ...] = ()
+    mismatches: tuple[str, ...] = ()
+
+
+def worst(verdicts: list[Verdict]) -> Verdict:
+    return max(verdicts, key=list(Verdict).index, default=Verdict.UNKNOWN)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report(_Result):
+    format: int = FORMAT
+    rules: tuple[RuleResult, ...]
+    errors: tuple[Problem, ...] = ()
+    ulps: int = DEFAULT_ULPS
+    interrupted: bool = False
+
+    @property
+    def verdict(self) -> Verdict:
+        """The worst of the rules' verdicts."""
+        return worst([rule.verdict for rule in self.rules])
+
+    @property
+    def exit_code(self) -> int:
+        if self.interrupted:
+            return 130
+        return 2 if self.errors else {Verdict.UNSOUND: 1, Verdict.UNKNOWN: 3}.get(self.verdict, 0)

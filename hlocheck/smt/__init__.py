@@ -1,0 +1,1 @@
+"""Rules as solver formulas: bit for bit, and in real arithmetic."""

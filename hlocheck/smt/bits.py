@@ -1,0 +1,194 @@
+"""A rule's IEEE meaning in the floating-point and bit-vector theories."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import z3
+
+from hlocheck.evaluate.ieee import IeeeEvaluator
+from hlocheck.evaluate.point import UNDETERMINED
+from hlocheck.ir.node import Interpreter, Node, walk
+from hlocheck.ir.types import PRED, ElementType
+from hlocheck.ir.values import tolerance
+from hlocheck.ops.instance import Inputs, Instance
+from hlocheck.ops.lower import rounds
+from hlocheck.ops.reduce_precision import reduce_bits
+from hlocheck.smt import floats
+from hlocheck.smt.axioms import Axioms, Use
+from hlocheck.smt.bitvectors import INTEGER_OPS, LOGIC, resize
+from hlocheck.smt.encoding import Outcome
+from hlocheck.smt.floats import float_constant, float_from_bits, is_finite, is_regular, round_float
+from hlocheck.smt.solvers import Answer, Effort, Formula, solve_bits
+
+_ROUNDED: dict[str, Callable[..., Formula]] = {"add": z3.fpAdd, "mul": z3.fpMul, "div": z3.fpDiv, "sqrt": z3.fpSqrt}
+_EXACT: dict[str, Callable[..., Formula]] = {
+    "neg": z3.fpNeg,
+    "abs": z3.fpAbs,
+    "floor": lambda a: z3.fpRoundToIntegral(z3.RTN(), a),
+    "round_nearest_even": lambda a: z3.fpRoundToIntegral(z3.RNE(), a),
+    "round_nearest_afz": lambda a: z3.fpRoundToIntegral(z3.RNA(), a),
+    "lt": z3.fpLT,
+    "eq": z3.fpEQ,
+    "is_nan": z3.fpIsNaN,
+    "is_inf": z3.fpIsInf,
+    "is_negative": z3.fpIsNegative,
+    "is_integer": floats.is_integer,
+}
+
+
+class BitEncoding(Interpreter[Formula]):
+    is_ieee = True
+
+    def __init__(self, instance: Instance, ulps: int, only_z3: bool = False) -> None:
+        super().__init__()
+        self._instance, self._ulps, self._only_z3 = instance, ulps, only_z3
+        self._axioms = Axioms()
+        self._uses: dict[Node, Use] = {}
+        self._inputs = {node.label: z3.BitVec(f"in_{node.label}", node.type.bits) for node in instance.variables}
+        self._axioms.facts.append(self(instance.when))
+
+    @property
+    def is_ideal(self) -> bool:
+        return self._instance.ideal_is_ieee
+
+    def method(self, solver: str) -> str:
+        has_floats = any(node.type.is_float for node in self.meanings)
+        theory = "floating-point theory" if has_floats else "bit-vector theory"
+        ops = sorted({use.op for use in self._uses.values()})
+        return f"{solver}'s {theory}" + (f", with axioms for {', '.join(ops)}" if ops else "")
+
+    def solve(self, goal: Formula, effort: Effort) -> Answer:
+        return solve_bits(z3.And(goal, *self._axioms.facts), self._inputs, effort, self._only_z3)
+
+    def candidates(self, model: Inputs) -> list[Inputs]:
+        return [model]
+
+    def refine(self, model: Inputs) -> bool:
+        truth = IeeeEvaluator(model)
+        points = [(use, [truth(operand) for operand in node.operands]) for node, use in self._uses.items()]
+        return sum(self._axioms.visit(use, *point) for use, point in points if UNDETERMINED not in point) > 0
+
+    def is_at(self, inputs: Inputs) -> Formula:
+        return z3.And(*(term == inputs[name] for name, term in self._inputs.items()))
+
+    def _bits_of(self, type_: ElementType, x: Formula) -> Formula:
+        """Free, within the bits of some NaN, where `x` is NaN."""
+        bits = z3.BitVec(f"bits_{len(self._axioms.facts)}", type_.bits)
+        self._axioms.facts.append(float_from_bits(type_, bits) == x)
+        return bits
+
+    def interpret(self, node: Node, operands: list[Formula]) -> Formula:
+        type_ = node.type
+        source = node.operands[0].type if operands else type_
+        match node.op:
+            case "var":
+                bits = self._inputs[node.label]
+                return bits == 1 if type_ is PRED else float_from_bits(type_, bits) if type_.is_float else bits
+            case "const" if type_.is_float:
+                return float_constant(type_, node.rounded_literal)
+            case "const":
+                return z3.BoolVal(bool(node.literal)) if type_ is PRED else z3.BitVecVal(node.literal, type_.bits)
+            case "select":
+                return z3.If(*operands)
+            case "input_bits":
+                return self._inputs[node.operands[0].label]
+            case "from_bits":
+                return float_from_bits(type_, *operands)
+            case "convert" if source.is_integer and type_.is_float:
+                return floats.float_from_integer(type_, operands[0], source.is_signed)
+            case "convert" if source.is_integer:
+                return resize(source, type_.bits, *operands)
+        if source.is_float:
+            return self._float_op(node, source, operands)
+        return LOGIC[node.op](*operands) if source is PRED else INTEGER_OPS[node.op](source, *operands)
+
+    def _float_op(self, node: Node, source: ElementType, operands: list[Formula]) -> Formula:
+        a = operands[0]
+        match node.op:
+            case op if op in _EXACT:
+                return _EXACT[op](*operands)
+            case op if op in _ROUNDED:
+                return round_float(source, _ROUNDED[op](z3.RNE(), *operands))
+            case "convert":
+                return (round_float if node.type.is_float else floats.integer_from_float)(node.type, a)
+            case "computed_bits":
+                return self._bits_of(source, a)
+            case "is_even":
+                return floats.is_even(source, a)
+            case "is_power_of_two":
+                bits, fraction = self._bits_of(source, a), (1 << source.precision - 1) - 1
+                one_bit = z3.If(z3.ULE(bits, fraction), bits & bits - 1, bits & fraction) == 0
+                return z3.And(is_regular(a), z3.fpIsPositive(a), one_bit)
+            case "reduce_precision":
+                reduced = reduce_bits(node, self._bits_of(source, a), z3.If)
+                return z3.If(z3.fpIsNaN(a), a, float_from_bits(source, reduced))
+        result, self._uses[node] = self._axioms.apply(node.op, source, operands)
+        return result
+
+    @cached_property
+    def outcome(self) -> Outcome:
+        instance, false = self._instance, z3.BoolVal(False)
+        lhs, rhs = self(instance.lhs), self(instance.rhs)
+        is_float = instance.lhs.type.is_float
+        differ = z3.Not(lhs == rhs)
+        zeros = z3.And(z3.fpIsZero(lhs), z3.fpIsZero(rhs)) if is_float else false
+        return Outcome(
+            differ=differ,
+            beyond_zero_sign=z3.And(differ, z3.Not(zeros)),
+            far=self.further_apart_than(tolerance(instance.lhs.type, self._ulps) + 1),
+            out_of_range=z3.Or(*map(self._out_of_range, walk(instance.lhs, instance.rhs))),
+            zero_sign=z3.And(differ, zeros),
+            nonfinite_input=z3.Or(*(z3.Not(is_finite(self(node))) for node in self._float_variables)),
+            lhs_special=z3.Not(is_finite(lhs)) if is_float else false,
+            rhs_special=z3.Not(is_finite(rhs)) if is_float else false,
+        )
+
+    @cached_property
+    def _float_variables(self) -> list[Node]:
+        return [node for node in self._instance.variables if node.type.is_float]
+
+    @cached_property
+    def _distance(self) -> Formula:
+        type_ = self._instance.lhs.type
+        places = []
+        for side in (self._instance.lhs, self._instance.rhs):
+            size = z3.ZeroExt(2, self._bits_of(type_, z3.fpAbs(self(side))))
+            places.append(z3.If(z3.fpIsNegative(self(side)), -size, size))
+        return places[0] - places[1]
+
+    def further_apart_than(self, places: int) -> Formula:
+        lhs, rhs, type_ = self(self._instance.lhs), self(self._instance.rhs), self._instance.lhs.type
+        if not type_.is_float:
+            return z3.Not(lhs == rhs)
+        places = min(places, 1 << type_.bits)
+        apart = z3.Or(z3.fpIsNaN(lhs), z3.fpIsNaN(rhs), self._distance > places, self._distance < -places)
+        return z3.And(z3.Not(lhs == rhs), apart)
+
+    def _out_of_range(self, node: Node) -> Formula:
+        if node.op == "const":
+            reference = IeeeEvaluator({})
+            reference(node)
+            return z3.BoolVal(bool(reference.out_of_range))
+        if not rounds(node):
+            return z3.BoolVal(False)
+        result, type_ = self(node), node.type
+        if not type_.has_infinity:
+            overflows = z3.fpIsNaN(result)  # also where the ideal result is infinite
+        else:
+            overflows = z3.fpIsInf(result)
+        underflows = z3.fpLEQ(z3.fpAbs(result), float_constant(type_, type_.smallest_normal))
+        ordinary = z3.And(*(is_regular(self(each)) for each in node.operands if each.type.is_float))
+        if node.op == "add":
+            return z3.And(ordinary, overflows)
+        return z3.Or(z3.And(ordinary, underflows), z3.And(ordinary, overflows) if type_.has_infinity else overflows)
+
+    def plain_inputs(self, significant_bits: int) -> Formula:
+        """Floats of a moderate size and few bits. Solvers find these fast, and people can read them."""
+        conditions = []
+        for node in self._float_variables:
+            size, spare = z3.fpAbs(self(node)), node.type.precision - significant_bits
+            low, high = (float_constant(node.type, limit) for limit in (1 / 64, 256.0))
+            conditions.append(z3.Or(z3.Not(is_regular(size)), z3.And(z3.fpGEQ(size, low), z3.fpLEQ(size, high))))
+            if spare > 0:
+                conditions.append(z3.Extract(spare - 1, 0, self._inputs[node.label]) == 0)
+        return z3.And(*conditions)

@@ -1,0 +1,115 @@
+"""Running Z3 and Bitwuzla within limits."""
+
+import importlib.util
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import z3
+
+Formula = Any  # a Z3 term
+
+
+@dataclass(frozen=True)
+class Effort:
+    """`work` scales limits that count the solvers' steps, which do not depend on the machine's load.
+    The `deadline`, on the monotonic clock, is the backstop."""
+
+    work: int
+    deadline: float
+
+    @property
+    def seconds_left(self) -> float:
+        return self.deadline - time.monotonic()
+
+
+@dataclass(frozen=True)
+class Answer:
+    status: Literal["sat", "unsat", "unknown"]
+    solver: str = "Z3"
+    model: Any = None
+
+
+UNKNOWN = Answer("unknown")
+
+_BIT_STEPS = 400_000
+_REAL_STEPS = 60_000
+_BITWUZLA_POLLS = 300
+
+
+def _run_z3(make_solver: Callable[[Any], Any], formula: Formula, steps: int, effort: Effort) -> Answer:
+    if effort.seconds_left <= 0:
+        return UNKNOWN
+    # Z3's search depends on what its context has seen, and a verdict must not depend on earlier rules.
+    context = z3.Context()
+    solver = make_solver(context)
+    solver.set(rlimit=min(steps, 2**32 - 1), timeout=int(min(effort.seconds_left, 1e6) * 1000) + 1)
+    solver.add(formula.translate(context))
+    try:
+        result = solver.check()
+    except z3.Z3Exception:
+        return UNKNOWN
+    if result == z3.sat:
+        return Answer("sat", model=solver.model().translate(formula.ctx))
+    return Answer("unsat") if result == z3.unsat else UNKNOWN
+
+
+def _first_answer(attempts: Iterable[Answer]) -> Answer:
+    return next((answer for answer in attempts if answer.status != "unknown"), UNKNOWN)
+
+
+def solve_reals(formula: Formula, effort: Effort) -> Answer:
+    """Each of Z3's two nonlinear engines is stuck on problems that the other finds easy."""
+    engines = (lambda context: z3.SimpleSolver(context), lambda context: z3.Tactic("qfnra-nlsat", context).solver())
+    return _first_answer(_run_z3(engine, formula, _REAL_STEPS * effort.work, effort) for engine in engines)
+
+
+def _bit_blaster(context: Any) -> Any:
+    # Sums of monomials settle ring identities that are hopeless bit by bit.
+    polynomials = z3.With(z3.Tactic("simplify", context), som=True, ctx=context)
+    return z3.Then(polynomials, z3.Tactic("qffp", context), ctx=context).solver()
+
+
+def solve_bits(formula: Formula, inputs: dict[str, Formula], effort: Effort, only_z3: bool) -> Answer:
+    """The model gives the bits of each of `inputs`. Bitwuzla gets what Z3 cannot do at once."""
+    with_bitwuzla = not only_z3 and importlib.util.find_spec("bitwuzla") is not None
+    answer = _z3_bits(formula, inputs, Effort(1, effort.deadline) if with_bitwuzla else effort)
+    if answer.status != "unknown" or not with_bitwuzla:
+        return answer
+    return _bitwuzla_bits(formula, inputs, effort) or _z3_bits(formula, inputs, effort)
+
+
+def _z3_bits(formula: Formula, inputs: dict[str, Formula], effort: Effort) -> Answer:
+    answer = _run_z3(_bit_blaster, formula, _BIT_STEPS * effort.work, effort)
+    if answer.status != "sat":
+        return answer
+    bits = {name: answer.model.eval(term, model_completion=True).as_long() for name, term in inputs.items()}
+    return Answer("sat", model=bits)
+
+
+def _bitwuzla_bits(formula: Formula, inputs: dict[str, Formula], effort: Effort) -> Answer | None:
+    """None for a formula that it cannot read: its wheels know no bf16 and no 8-bit floats."""
+    import bitwuzla
+
+    options = bitwuzla.Options()
+    options.set(bitwuzla.Option.PRODUCE_MODELS, True)
+    parser = bitwuzla.Parser(bitwuzla.TermManager(), options)
+    script = z3.Solver()
+    script.add(formula)
+    try:
+        parser.parse(script.sexpr(), True, False)
+    except bitwuzla.BitwuzlaException:
+        return None
+    solver = parser.bitwuzla()
+    polls = iter(range(_BITWUZLA_POLLS * effort.work))
+    solver.configure_terminator(lambda: next(polls, None) is None or effort.seconds_left <= 0)
+    result = solver.check_sat()
+    if result != bitwuzla.Result.SAT:
+        return Answer("unsat", "Bitwuzla") if result == bitwuzla.Result.UNSAT else UNKNOWN
+    declared = {term.symbol(): term for term in parser.get_declared_funs()}
+    bits = {
+        name: int(solver.get_value(declared[str(term)]).value(2), 2) if str(term) in declared else 0
+        for name, term in inputs.items()
+    }
+    return Answer("sat", "Bitwuzla", bits)

@@ -1,0 +1,192 @@
+"""The order of the work on one rule at one type: cheap evidence first."""
+
+import time
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from hlocheck.ir.kinds import Kind, Level
+from hlocheck.ir.node import Node, walk
+from hlocheck.ir.rule import Rule
+from hlocheck.ir.types import ElementType, Family
+from hlocheck.ops.instance import Instance
+from hlocheck.ops.lower import rounds
+from hlocheck.options import Engine, Options
+from hlocheck.policy import Goal, Policy, TypeResult, nothing_decided
+from hlocheck.smt.arithmetic import ArithmeticEncoding
+from hlocheck.smt.bits import BitEncoding
+from hlocheck.smt.solvers import Effort
+from hlocheck.verifier.ledger import IDEAL_KINDS, Ledger
+from hlocheck.verifier.samples import Sampler
+from hlocheck.verifier.search import End, Search, hunt
+from hlocheck.verifier.summary import Summary
+from hlocheck.verifier.sweep import can_enumerate, enumerate_inputs, sweep
+
+_EFFORTS = (1, 6, 40, 2000)
+_ENUMERATED_AT_ONCE = 17  # bits of input
+_ENUMERATED_AT_LAST = 25
+
+
+def verify_at_type(rule: Rule, type_: ElementType, options: Options) -> Iterator[TypeResult]:
+    """Yields what is known after each stage, so that little is lost if a solver has to be killed."""
+    instance = Instance(rule, type_)
+    nodes = walk(instance.written_lhs, instance.written_rhs, instance.written_when)
+    if any(node.type.family is Family.COMPLEX for node in nodes):
+        yield nothing_decided(Policy(rule, options), type_.name, "complex numbers are not modelled yet")
+        return
+    pipeline = Pipeline(instance, options)
+    summary = Summary(pipeline.ledger, options, pipeline.deadline)
+    with np.errstate(all="ignore"):
+        for _ in pipeline.stages():
+            yield summary.result(finished=False)
+        yield summary.result(finished=True)
+
+
+class Pipeline:
+    def __init__(self, instance: Instance, options: Options) -> None:
+        self.instance, self.options = instance, options
+        self.ledger = Ledger(instance, options)
+        self.deadline = time.monotonic() + options.timeout
+        self.only_z3 = options.engine is Engine.Z3
+        self.sampler = Sampler(instance)
+
+    @cached_property
+    def bit_encoding(self) -> BitEncoding:
+        return BitEncoding(self.instance, self.options.ulps, self.only_z3)
+
+    @cached_property
+    def bits(self) -> Search:
+        return Search(self.ledger, self.bit_encoding, offers_models=True)
+
+    @cached_property
+    def rounded(self) -> Search:
+        return Search(self.ledger, ArithmeticEncoding(self.instance, self.options.ulps, False), not self.only_z3)
+
+    @cached_property
+    def ideal(self) -> Search:
+        if self.instance.ideal_is_ieee:
+            return self.rounded
+        return Search(self.ledger, ArithmeticEncoding(self.instance, self.options.ulps, True), not self.only_z3)
+
+    def stages(self) -> Iterator[None]:
+        ledger = self.ledger
+        self.rule_out_by_types()
+        if not self.only_z3:
+            sweep(ledger, self.sampler.sweep())
+            if ledger.open_goals and can_enumerate(self.instance, _ENUMERATED_AT_ONCE):
+                enumerate_inputs(ledger, self.deadline, [])
+            yield
+        for work in _EFFORTS:
+            effort = Effort(work, self.deadline)
+            for stage in (self.meet_precondition, self.prove_exact, self.prove_ideal, self.search_bits, self.enumerate):
+                if ledger.is_vacuous or effort.seconds_left <= 0:
+                    return
+                if ledger.witness is not None or stage == self.meet_precondition:
+                    stage(effort)
+                    yield
+
+    def rule_out_by_types(self) -> None:
+        instance, ledger = self.instance, self.ledger
+
+        def rule_out(reason: str, *kinds: Kind) -> None:
+            ledger.prove([goal for goal in ledger.open_goals if goal.kind in kinds], reason)
+
+        if instance.lhs.type is not instance.rhs.type:
+            rule_out("every difference is one of type", *set(Kind) - {Kind.SHAPE})
+            return
+        if instance.lhs is instance.rhs:
+            rule_out("both sides being one expression, up to the order of operands and the ops' definitions", *Kind)
+        rule_out("the types", Kind.SHAPE)
+        if not any(node.type.is_float for node in instance.variables):
+            rule_out("the types", Kind.NONFINITE)
+        if not instance.lhs.type.is_float:
+            rule_out("the types", Kind.DOMAIN, Kind.ZERO_SIGN, Kind.ROUNDING)
+        nodes = walk(instance.lhs, instance.rhs)
+        if instance.ideal_is_ieee:
+            rule_out("a bitcast making the ideal results the IEEE ones", Kind.RANGE, Kind.UNSTABLE)
+        elif not any(rounds(node) or _is_inexact_literal(node) for node in nodes):
+            rule_out("no step rounding", Kind.RANGE, Kind.UNSTABLE)
+
+    def worth_effort(self, effort: Effort) -> list[Goal]:
+        """The open goals that the verdict hangs on. The first round also looks at the other error kinds."""
+        ledger, policy = self.ledger, self.ledger.policy
+        is_first, is_unsound = effort.work == _EFFORTS[0], ledger.has_found(Level.ERROR)
+
+        def is_worth(goal: Goal) -> bool:
+            level = policy.level(goal)
+            if policy.is_expected(goal) or (self.only_z3 and is_first):
+                return True
+            if level is Level.ERROR:
+                return is_first or not is_unsound or (self.only_z3 and effort.work == _EFFORTS[1])
+            might_be_sound = not is_unsound and not ledger.has_found(Level.WARNING)
+            return level is Level.WARNING and might_be_sound and effort.work <= _EFFORTS[self.only_z3]
+
+        return [goal for goal in ledger.open_goals if is_worth(goal)]
+
+    def meet_precondition(self, effort: Effort) -> None:
+        ledger = self.ledger
+        if ledger.witness is not None:
+            return
+        self.bits.find_witness(effort)
+        if ledger.witness is None and not ledger.is_vacuous:
+            self.rounded.find_witness(effort)
+        if ledger.witness and not self.only_z3:
+            sweep(ledger, self.sampler.around(ledger.witness))
+
+    def prove_exact(self, effort: Effort) -> None:
+        """Or, where only the sign of a zero was seen to differ, prove that nothing else does."""
+        ledger = self.ledger
+        for name in ("rounded", "bits") if self.instance.lhs.type.is_float else ("bits", "rounded"):
+            only_zeros = list(ledger.found) == [Goal(Kind.ZERO_SIGN)]
+            if not ledger.open_goals or (ledger.has_difference and not only_zeros):
+                return
+            search: Search = getattr(self, name)
+            outcome = search.encoding.outcome
+            search.ask(ledger.open_goals, outcome.beyond_zero_sign if only_zeros else outcome.differ, effort)
+            if not only_zeros and list(ledger.found) == [Goal(Kind.ZERO_SIGN)]:
+                search.ask(ledger.open_goals, outcome.beyond_zero_sign, effort)
+
+    def prove_ideal(self, effort: Effort) -> None:
+        ledger = self.ledger
+        if not any(node.type.is_float for node in walk(self.instance.lhs, self.instance.rhs)):
+            return
+        wanted = self.worth_effort(effort)
+        for goal in ledger.open_goals:
+            if goal.kind in IDEAL_KINDS and ledger.is_open(goal) and (goal in wanted or effort.work == _EFFORTS[0]):
+                end = self.ideal.settle(goal, effort)
+                ledger.obstacles[goal] = _IDEAL_OBSTACLES.get(end, "")
+
+    def search_bits(self, effort: Effort) -> None:
+        ledger = self.ledger
+        for goal in ledger.open_goals:
+            if goal not in self.worth_effort(effort):
+                continue
+            if self.only_z3:
+                hunt(ledger, self.bit_encoding, goal, effort, plain=True)
+            if ledger.is_open(goal) and goal.kind is Kind.ZERO_SIGN:
+                self.rounded.settle(goal, effort)
+            if ledger.is_open(goal):
+                self.bits.settle(goal, effort)
+            if ledger.is_open(goal) and goal.kind in IDEAL_KINDS and not self.only_z3:
+                hunt(ledger, self.bit_encoding, goal, effort, plain=True)
+            if ledger.is_open(goal) and (self.only_z3 or goal.kind in IDEAL_KINDS):
+                hunt(ledger, self.bit_encoding, goal, effort, plain=False)
+
+    def enumerate(self, effort: Effort) -> None:
+        """The last resort, since it may judge a great many inputs one by one."""
+        if effort.work != _EFFORTS[1] or self.only_z3 or not can_enumerate(self.instance, _ENUMERATED_AT_LAST):
+            return
+        goals = self.worth_effort(effort)
+        if goals or (self.ledger.open_goals and not self.ledger.has_difference):
+            enumerate_inputs(self.ledger, self.deadline, goals)
+
+
+_IDEAL_OBSTACLES = {
+    End.STUCK: "in real arithmetic the sides may differ, but no input of the type was found that shows it",
+    End.GAVE_UP: "the solvers reached their limits",
+}
+
+
+def _is_inexact_literal(node: Node) -> bool:
+    return node.op == "const" and node.literal == node.literal and node.literal != node.rounded_literal

@@ -1,0 +1,101 @@
+"""Questions to a solver. `unsat` is a proof; a model is only an input for the ledger to judge."""
+
+from enum import Enum, auto
+
+import z3
+
+from hlocheck.ir.kinds import Kind
+from hlocheck.policy import Goal
+from hlocheck.smt.bits import BitEncoding
+from hlocheck.smt.encoding import Encoding
+from hlocheck.smt.solvers import Effort, Formula
+from hlocheck.verifier.classify import Other
+from hlocheck.verifier.ledger import IDEAL_KINDS, Ledger, necessary_condition, result_classes
+
+_ROUNDS = 6
+_MOST_ROUNDS = 60
+
+
+class End(Enum):
+    PROVED = auto()
+    FOUND = auto()
+    STUCK = auto()  # the encoding has models, but no more effort would make them counterexamples
+    GAVE_UP = auto()
+
+
+def _rounds(effort: Effort) -> range:
+    return range(min(_ROUNDS * effort.work, _MOST_ROUNDS))
+
+
+class Search:
+    def __init__(self, ledger: Ledger, encoding: Encoding, offers_models: bool) -> None:
+        self._ledger, self.encoding, self._offers_models = ledger, encoding, offers_models
+        self._stuck: set[tuple[Goal, ...]] = set()
+
+    def ask(self, goals: list[Goal], condition: Formula, effort: Effort) -> End:
+        """Rule out `condition`, which every counterexample of the goals meets, or find one of them."""
+        ledger, encoding = self._ledger, self.encoding
+        if tuple(goals) in self._stuck:
+            return End.STUCK
+        for _ in _rounds(effort):
+            answer = encoding.solve(condition, effort)
+            if answer.status == "unknown":
+                break
+            method = encoding.method(answer.solver)
+            if answer.status == "unsat":
+                ledger.prove(goals, method)
+                return End.PROVED
+            for inputs in encoding.candidates(answer.model) if self._offers_models else ():
+                ledger.offer(inputs, method)
+            if any(goal in ledger.found for goal in goals):
+                return End.FOUND
+            if not encoding.refine(answer.model):
+                self._stuck.add(tuple(goals))
+                return End.STUCK
+        return End.GAVE_UP
+
+    def settle(self, goal: Goal, effort: Effort) -> End:
+        encoding = self.encoding
+        return self.ask([goal], necessary_condition(goal, encoding.outcome, encoding.is_ideal), effort)
+
+    def find_witness(self, effort: Effort) -> None:
+        """Find an input that meets `when:`, or prove that none does."""
+        ledger, encoding = self._ledger, self.encoding
+        for _ in _rounds(effort):
+            answer = encoding.solve(z3.BoolVal(True), effort)
+            ledger.is_vacuous = answer.status == "unsat"
+            if answer.status != "sat" or not self._offers_models:
+                return
+            for inputs in encoding.candidates(answer.model):
+                ledger.offer(inputs, encoding.method(answer.solver))
+            if ledger.witness is not None or not encoding.refine(answer.model):
+                return
+
+
+def _telltale(encoding: BitEncoding, goal: Goal, precision: int) -> Formula:
+    """Where IEEE results suggest the kind. Not every counterexample is there, so this proves nothing."""
+    outcome = encoding.outcome
+    condition = necessary_condition(goal, outcome, encoding.is_ideal)
+    if goal.kind is Kind.ROUNDING:
+        return condition & ~outcome.far
+    if goal.kind in (Kind.VALUE, Kind.DOMAIN):
+        condition &= result_classes(goal, outcome)
+    if goal.kind is Kind.VALUE and precision:
+        condition &= encoding.further_apart_than(1 << precision * 2 // 3)
+    return condition & ~outcome.out_of_range if goal.kind in (*IDEAL_KINDS, Kind.UNSTABLE) else condition
+
+
+def hunt(ledger: Ledger, encoding: BitEncoding, goal: Goal, effort: Effort, plain: bool) -> None:
+    """Look for a counterexample where one is likely, stepping past those of other kinds."""
+    result_type = ledger.instance.lhs.type
+    condition = _telltale(encoding, goal, result_type.precision * result_type.is_float)
+    if plain:
+        condition &= encoding.plain_inputs(significant_bits=4)
+    for _ in _rounds(effort):
+        answer = encoding.solve(condition, effort)
+        if answer.status != "sat":
+            return
+        if ledger.offer(answer.model, encoding.method(answer.solver)) is Other.NAN_BITS or goal in ledger.found:
+            return
+        encoding.refine(answer.model)
+        condition &= ~encoding.is_at(answer.model)

@@ -1,0 +1,50 @@
+"""Making a counterexample plainer, one variable at a time."""
+
+import itertools
+import math
+import time
+from collections.abc import Callable, Iterator
+
+from hlocheck.ir.types import ElementType
+from hlocheck.ir.values import from_bits
+from hlocheck.ops.instance import Inputs, Instance
+from hlocheck.verifier.plain import landmarks, nearest_bits, oddness, total_oddness
+
+_PASSES = 3
+_JOINT_TRIALS = 100
+
+
+def _with_fewer_digits(type_: ElementType, bits: int) -> Iterator[int]:
+    value = from_bits(type_, bits)
+    if math.isfinite(value) and value:
+        for digits in range(12):
+            step = 10.0 ** max(math.floor(math.log10(abs(value))) - digits, -307)
+            yield from (nearest_bits(type_, whole(value / step) * step) for whole in (math.floor, math.ceil))
+        yield nearest_bits(type_, -value)
+
+
+def _plainest_points(instance: Instance) -> list[Inputs]:
+    names = [node.label for node in instance.variables]
+    each = int(_JOINT_TRIALS ** (1 / max(len(names), 1)))
+    choices = (landmarks(node.type)[:each] for node in instance.variables)
+    points = (dict(zip(names, bits, strict=True)) for bits in itertools.product(*choices))
+    return sorted(points, key=lambda point: total_oddness(instance, point))
+
+
+def shrink(instance: Instance, inputs: Inputs, still_shows: Callable[[Inputs], bool], deadline: float) -> Inputs:
+    def first_that_shows(trials: Iterator[Inputs]) -> Inputs | None:
+        return next(filter(still_shows, itertools.takewhile(lambda _: time.monotonic() < deadline, trials)), None)
+
+    limit = total_oddness(instance, inputs)
+    plainer = (point for point in _plainest_points(instance) if total_oddness(instance, point) < limit)
+    inputs = first_that_shows(plainer) or inputs
+    for _ in range(_PASSES):
+        before = inputs
+        for node in instance.variables:
+            type_, bits = node.type, inputs[node.label]
+            choices = sorted((oddness(type_, each), each) for each in {*landmarks(type_), *_with_fewer_digits(type_, bits)})
+            trials = [inputs | {node.label: each} for cost, each in choices if cost < oddness(type_, bits)]
+            inputs = first_that_shows(iter(trials)) or inputs
+        if inputs is before:
+            break
+    return inputs

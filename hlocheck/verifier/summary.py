@@ -1,0 +1,83 @@
+"""A ledger's contents as results: counterexamples shrunk and explained, and a reason for each open question."""
+
+import time
+from dataclasses import replace
+
+from hlocheck.ir.kinds import Kind, Level
+from hlocheck.ops.instance import Inputs, Instance
+from hlocheck.options import Options
+from hlocheck.policy import Goal, TypeResult, nothing_decided
+from hlocheck.results import Finding, Proof, Undecided
+from hlocheck.verifier.ledger import Ledger
+from hlocheck.verifier.shrink import shrink
+from hlocheck.verifier.steps import Trace
+
+_SECONDS_TO_SHRINK = 2.0
+
+
+def describe(instance: Instance, kind: Kind, inputs: Inputs, ulps: int) -> Finding:
+    trace = Trace(instance, inputs, ulps)
+    return Finding(
+        kind=kind,
+        type=instance.type.name,
+        inputs={node.label: trace.spelled(node) for node in instance.variables},
+        lhs=trace.spelled(instance.written_lhs),
+        rhs=trace.spelled(instance.written_rhs),
+        steps=trace.steps(kind),
+    )
+
+
+class Summary:
+    def __init__(self, ledger: Ledger, options: Options, deadline: float) -> None:
+        self._ledger, self._options, self._deadline = ledger, options, deadline
+        self._type = ledger.instance.type.name
+        self._findings: dict[Goal, Finding] = {}
+
+    def result(self, finished: bool) -> TypeResult:
+        ledger, policy = self._ledger, self._ledger.policy
+        if ledger.is_vacuous:
+            proofs = (Proof(kind, self._type, "no input of this type meeting `when:`") for kind in Kind)
+            return TypeResult(self._type, proofs=tuple(proofs), is_met=False)
+        if ledger.witness is None:
+            reason = "no input was found that meets `when:`, and none was ruled out"
+            if ledger.reads_nan_bits or not ledger.instance.written_when:
+                reason = self._reason(None, finished)
+            return nothing_decided(policy, self._type, reason)
+        findings = (self._finding(goal) for goal in policy.goals if goal in ledger.found)
+        proofs = (Proof(name, self._type, ledger.proved[goal]) for name, goal in self._named(list(ledger.proved)))
+        questions = (
+            Undecided(name, self._type, self._reason(goal, finished), policy.level(goal))
+            for name, goal in self._named(ledger.open_goals)
+        )
+        return TypeResult(self._type, tuple(findings), tuple(proofs), tuple(questions), is_met=True)
+
+    def _named(self, goals: list[Goal]) -> list[tuple[str, Goal]]:
+        """Where both halves of a split kind have one answer, it is given once, for the kind."""
+        named: dict[str, Goal] = {}
+        for goal in self._ledger.policy.goals:
+            if goal in goals:
+                is_whole = all(other in goals for other in self._ledger.policy.goals if other.kind is goal.kind)
+                named.setdefault(goal.kind if is_whole else str(goal), goal)
+        return list(named.items())
+
+    def _finding(self, goal: Goal) -> Finding:
+        ledger = self._ledger
+        if goal not in self._findings:
+            found = ledger.found[goal]
+            deadline = min(time.monotonic(), self._deadline) + _SECONDS_TO_SHRINK
+            inputs = shrink(ledger.instance, found.inputs, lambda trial: ledger.judge(trial) == goal, deadline)
+            finding = describe(ledger.instance, goal.kind, inputs, ledger.ulps)
+            self._findings[goal] = replace(finding, level=ledger.policy.level(goal), found_by=found.found_by)
+        return self._findings[goal]
+
+    def _reason(self, goal: Goal | None, finished: bool) -> str:
+        ledger = self._ledger
+        if ledger.reads_nan_bits:
+            return "it depends on the sign or payload of a computed NaN, which XLA leaves open"
+        searched = f"not found among {ledger.inputs_tried:,} inputs" if ledger.inputs_tried else "not found"
+        if goal and ledger.policy.level(goal) is not Level.ERROR:
+            return searched
+        obstacles = [searched, ledger.obstacles.get(goal, "") if goal else ""]
+        if not finished or time.monotonic() >= self._deadline:
+            obstacles.append(f"the time limit of {self._options.timeout:g} s ran out")
+        return "; ".join(filter(None, obstacles))
