@@ -3,6 +3,7 @@
 A field that format 1 does not require has a default, so that every report of that format opens.
 """
 
+import json
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,7 +18,7 @@ FORMAT = 1
 
 class _Result:
     def to_dict(self) -> dict[str, Any]:
-        return msgspec.json.decode(msgspec.json.encode(self))
+        return json.loads(json.dumps(msgspec.to_builtins(self)))  # tuples become lists
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The values of a rule's fields, other than expressions."""
 
 import re
+from collections.abc import Iterable
 
 from hlocheck.dsl.source import Span
 from hlocheck.errors import InputError, Place, suggest
@@ -101,3 +102,8 @@ def read_expectations(span: Span) -> tuple[Expectation, ...]:
                 hint = "separate them with commas: `unsound, domain, no value`"
                 raise InputError("expected a verdict, `KIND` or `no KIND`", hint, item.place())
     return tuple(expectations)
+
+
+def read_kind_options(values: Iterable[str]) -> frozenset[Kind]:
+    """The values of a repeated option, each of which may list several kinds."""
+    return frozenset(read_kind(word) for value in values for word in re.findall(_WORDS, value))

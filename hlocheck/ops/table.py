@@ -36,6 +36,7 @@ class Op:
     attributes: tuple[str, ...] = ()
     expand: Callable[..., Term | None] | None = None
     jax_accepts: Family = Family.ANY
+    jax_on_integers: str | None = None
 
     @property
     def arity(self) -> int:
@@ -83,7 +84,7 @@ _ARITHMETIC = (
     Op("rem", "A B", NUMBER, "remainder, with the sign of `A`; on integers `A % 0` is `A`",
        "lax.rem({0}, {1})", ("remainder", "fmod"), symbol="%"),
     Op("pow", "A B", NUMBER, "power; an integer to a negative power is 0 unless it is 1 or -1",
-       "hlo('stablehlo.power', {to}, {0}, {1})", ("power",)),
+       "lax.pow({0}, {1})", ("power",), jax_on_integers="hlo('stablehlo.power', {to}, {0}, {1})"),
     Op("neg", "A", NUMBER, "negation", "lax.neg({0})", ("negate",), symbol="-"),
     Op("abs", "A", NUMBER, "absolute value; the smallest signed integer stays as it is", "lax.abs({0})",
        expand=expansions.absolute, jax_accepts=FLOAT | Family.SIGNED),

@@ -10,14 +10,14 @@ from hlocheck.ir.values import Value, from_bits, from_ordinal, is_negative, ordi
 from hlocheck.ops.instance import Inputs, Instance
 
 # 0 and 1 come after 2 and 0.5: they make a counterexample look like a mere corner case.
-_FAVOURITES = {2: 0.0, 0.5: 0.6, 3: 0.9, 1: 1.2, 0: 2.0, math.inf: 3.0}
+_FAVOURITES = {2: 0.0, 0.5: 0.6, 3: 0.9, 1: 1.2, 0: 2.0, math.inf: 25.0}
 
 
 @lru_cache(maxsize=1 << 16)
 def oddness(type_: ElementType, bits: int) -> float:
     value = from_bits(type_, bits)
     if value != value:
-        return 3.5 if bits == to_bits(type_, math.nan) else 90
+        return 26 if bits == to_bits(type_, math.nan) else 90
     sign, size = 0.5 * is_negative(value), abs(value)
     if not type_.is_float:
         at_a_limit = type_ is not PRED and value in (type_.min_integer, type_.max_integer) and value
@@ -25,7 +25,8 @@ def oddness(type_: ElementType, bits: int) -> float:
     if size in _FAVOURITES:
         return _FAVOURITES[size] + (sign if size else 8 * sign)
     digits = len(Decimal(spell(type_, size)).normalize().as_tuple().digits)
-    return sign + digits + 0.5 + math.log2(1 + abs(math.log2(size))) + 60 * (size < type_.smallest_normal)
+    scale = math.log2(1 + abs(math.log2(size)))
+    return sign + digits + scale + 2.5 * (not size.is_integer()) + 60 * (size < type_.smallest_normal)
 
 
 def total_oddness(instance: Instance, inputs: Inputs) -> float:

@@ -16,7 +16,7 @@ from hlocheck.ir.kinds import Kind
 from hlocheck.ir.node import Node, walk
 from hlocheck.ir.values import Value, spell, spell_bits, tolerance
 from hlocheck.ops.instance import Inputs, Instance
-from hlocheck.results import Step
+from hlocheck.results import Finding, Step
 
 _LONGEST_EXPRESSION = 200
 _MOST_STEPS_A_SIDE = 100
@@ -124,3 +124,15 @@ class Trace:
                     shown = self.spelled(node), self._spelled_ideal(node), fault if place == faulty else None
                     steps.append(Step(place.side, text, node.type.name, *shown))
         return tuple(steps)
+
+
+def describe(instance: Instance, kind: Kind, inputs: Inputs, ulps: int) -> Finding:
+    trace = Trace(instance, inputs, ulps)
+    return Finding(
+        kind=kind,
+        type=instance.type.name,
+        inputs={node.label: trace.spelled(node) for node in instance.variables},
+        lhs=trace.spelled(instance.written_lhs),
+        rhs=trace.spelled(instance.written_rhs),
+        steps=trace.steps(kind),
+    )

@@ -4,27 +4,14 @@ import time
 from dataclasses import replace
 
 from hlocheck.ir.kinds import Kind, Level
-from hlocheck.ops.instance import Inputs, Instance
 from hlocheck.options import Options
 from hlocheck.policy import Goal, TypeResult, nothing_decided
 from hlocheck.results import Finding, Proof, Undecided
 from hlocheck.verifier.ledger import Ledger
 from hlocheck.verifier.shrink import shrink
-from hlocheck.verifier.steps import Trace
+from hlocheck.verifier.steps import describe
 
 _SECONDS_TO_SHRINK = 2.0
-
-
-def describe(instance: Instance, kind: Kind, inputs: Inputs, ulps: int) -> Finding:
-    trace = Trace(instance, inputs, ulps)
-    return Finding(
-        kind=kind,
-        type=instance.type.name,
-        inputs={node.label: trace.spelled(node) for node in instance.variables},
-        lhs=trace.spelled(instance.written_lhs),
-        rhs=trace.spelled(instance.written_rhs),
-        steps=trace.steps(kind),
-    )
 
 
 class Summary:

@@ -1,0 +1,3 @@
+from hlocheck.cli import main
+
+main()

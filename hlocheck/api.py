@@ -1,0 +1,101 @@
+"""The Python API. Bad input raises `InputError`."""
+
+import os
+from collections.abc import Iterable
+from enum import StrEnum
+from pathlib import Path
+from typing import Any, TypeVar
+
+from hlocheck.confirmation.repro import write_reproducers
+from hlocheck.confirmation.stored import read_report, report_from_dict
+from hlocheck.dsl.blocks import ARROW
+from hlocheck.dsl.fields import read_kind_options
+from hlocheck.dsl.load import Loader
+from hlocheck.dsl.printer import print_rule
+from hlocheck.errors import InputError, Problem, suggest
+from hlocheck.ir.rule import Rule
+from hlocheck.options import DEFAULT_TIMEOUT, DEFAULT_ULPS, Device, Engine, Options
+from hlocheck.results import Report
+from hlocheck.runner import confirm_report, verify_rules
+
+FilePath = str | os.PathLike[str]
+Rules = Rule | FilePath | Iterable[Rule | FilePath]
+Words = str | Iterable[str]
+Choice = TypeVar("Choice", bound=StrEnum)
+
+
+def _words(words: Words) -> list[str]:
+    return [words] if isinstance(words, str) else list(words)
+
+
+def _choice(choices: type[Choice], name: str) -> Choice:
+    try:
+        return choices(name.lower())
+    except ValueError:
+        raise InputError(f"unknown {choices.__name__.lower()} `{name}`", suggest(name, choices)) from None
+
+
+def _raise_first(problems: Iterable[Problem]) -> None:
+    for problem in problems:
+        raise InputError(problem.message, problem.hint, problem.place)
+
+
+def _complete(report: Report) -> Report:
+    if report.interrupted:
+        raise KeyboardInterrupt
+    _raise_first(report.errors)
+    return report
+
+
+def parse(rules: Rules, *, types: Words = (), when: str | None = None) -> tuple[Rule, ...]:
+    """The rules of a text, a file or a folder, or of several. A string with no arrow may name a file.
+
+    `types` replaces each rule's types, and `when` is added to its precondition.
+    """
+    loader = Loader(_words(types), when)
+    for item in [rules] if isinstance(rules, Rule | str | os.PathLike) else rules:
+        if isinstance(item, Rule) and not types and when is None:
+            loader.rules.append(item)
+        elif isinstance(item, Rule):
+            loader.add_text(print_rule(item), "<rule>")
+        elif isinstance(item, str) and (ARROW.search(item) or not (item.endswith(".rule") or os.path.exists(item))):  # noqa: PTH110 (`Path.exists` raises on a long text)
+            loader.add_text(item, "<text>")
+        else:
+            loader.add_path(Path(item))
+    _raise_first(loader.problems)
+    return tuple(loader.rules)
+
+
+def format_rule(rule: Rule) -> str:
+    """The rule in canonical block form, which parses back to it."""
+    return print_rule(rule)
+
+
+def verify(
+    rules: Rules,
+    *,
+    types: Words = (),
+    when: str | None = None,
+    confirm: bool = True,
+    device: str = "auto",
+    engine: str = "auto",
+    timeout: float = DEFAULT_TIMEOUT,
+    jobs: int | None = None,
+    ulps: int = DEFAULT_ULPS,
+    deny: Words = (),
+    allow: Words = (),
+) -> Report:
+    """Verify whatever `parse` takes. The options are those of `hlocheck verify`."""
+    kinds = read_kind_options(_words(deny)), read_kind_options(_words(allow))
+    options = Options(_choice(Engine, engine), timeout, ulps, *kinds, confirm, _choice(Device, device), jobs)
+    return _complete(verify_rules(parse(rules, types=types, when=when), options))
+
+
+def confirm(report: Report | dict[str, Any] | FilePath, *, device: str = "auto", repro: FilePath | None = None) -> Report:
+    """Run the counterexamples of a report, of its `to_dict()` or of its JSON file on this machine."""
+    if not isinstance(report, Report):
+        report = report_from_dict(report) if isinstance(report, dict) else read_report(Path(report))
+    confirmed = _complete(confirm_report(report, _choice(Device, device)))
+    if repro is not None:
+        write_reproducers(confirmed, Path(repro))
+    return confirmed

@@ -1,0 +1,1 @@
+"""Running counterexamples on the real compiler."""

@@ -1,0 +1,75 @@
+"""What the four runs of a counterexample say about a compiler."""
+
+import math
+from dataclasses import dataclass
+
+from hlocheck.ir.kinds import Kind
+from hlocheck.ir.types import TYPES
+from hlocheck.ir.values import Value, close, from_bits, identical, read_bits
+from hlocheck.ops.instance import Instance
+from hlocheck.results import Finding
+
+LIVE, REPRODUCED, NOT_REPRODUCED = "live", "reproduced", "not_reproduced"
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """`values` and `failures` are keyed by the runs' names in a report."""
+
+    instance: Instance
+    finding: Finding
+    ulps: int
+    values: dict[str, Value]
+    failures: dict[str, str]
+
+    def _differ(self, a: Value, b: Value) -> bool:
+        """By as much as the finding's kind claims."""
+        if self.finding.kind in (Kind.ZERO_SIGN, Kind.ROUNDING):
+            return not identical(a, b)
+        return not close(self.instance.written_lhs.type, a, b, self.ulps)
+
+    def _is_about_rhs(self, value: Value) -> bool:
+        """Fused code rounds otherwise than the same ops do one by one."""
+        lhs, rhs, type_ = self.values["lhs"], self.values["rhs"], self.instance.written_lhs.type
+        if identical(value, rhs):
+            return True
+        if not type_.is_float or not self._differ(value, lhs) or close(type_, lhs, rhs, self.ulps):
+            return False
+        nearly = close(type_, value, rhs, self.ulps) or math.isclose(value, rhs, rel_tol=2 ** (-type_.precision / 2))
+        return nearly and not abs(value - lhs) <= abs(value - rhs)
+
+    def status(self) -> tuple[str, str]:
+        """The status, and the reason for it."""
+        values = self.values
+        if failure := self.failures.get("lhs") or self.failures.get("rhs"):
+            return NOT_REPRODUCED, f"JAX could not run it on this device: {failure}"
+        if self.finding.kind is Kind.SHAPE:
+            return REPRODUCED, "the two sides have different types"
+        if not self._differ(values["lhs"], values["rhs"]):
+            return NOT_REPRODUCED, self._why_not()
+        if self.failures:
+            return REPRODUCED, f"the sides differ here, but compiling the left failed: {min(self.failures.values())}"
+        jit, without = values["jit"], values["jit_without_simplifier"]
+        if self._is_about_rhs(jit) and not self._is_about_rhs(without):
+            return LIVE, "under jit the simplifier gives the right side's result"
+        reason = "the sides differ here, but this simplifier does not apply the rule"
+        if self._is_about_rhs(jit):
+            reason = "jit gives the right side's result even with the simplifier off, so something else does it"
+        elif self._differ(jit, values["lhs"]):
+            reason += "; jit changes the result in another way"
+        elif self.instance.rule.requires:
+            reason += f" by default (it requires {', '.join(self.instance.rule.requires)})"
+        return REPRODUCED, reason
+
+    def _why_not(self) -> str:
+        finding = self.finding
+        spelled = [(node.type, finding.inputs[node.label]) for node in self.instance.variables]
+        spelled += [(TYPES[step.type], step.value) for step in finding.steps if step.value != "undetermined"]
+        for type_, text in spelled:
+            if type_.is_float and 0 < abs(from_bits(type_, read_bits(type_, text))) < type_.smallest_normal:
+                return f"it needs the subnormal {text}, and this device seems to flush those to zero"
+        type_ = self.instance.written_lhs.type
+        agrees = identical(self.values["lhs"], from_bits(type_, read_bits(type_, finding.lhs)))
+        side, expected = ("right", finding.rhs) if agrees else ("left", finding.lhs)
+        cause = "are not all correctly rounded" if type_.is_float else "depart from the model"
+        return f"this device's ops {cause}: the {side} side should be {expected}"

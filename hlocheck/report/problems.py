@@ -1,0 +1,25 @@
+"""Bad input, as a compiler would report it."""
+
+from collections.abc import Iterator
+
+from rich.cells import cell_len
+from rich.text import Text
+
+from hlocheck.errors import Problem
+from hlocheck.report.style import label, line, printable
+
+_CONTEXT = 60  # characters on either side of the column
+
+
+def problem_lines(problem: Problem) -> Iterator[Text]:
+    place = problem.place
+    where = f"{place.file}:{place.line}:{place.column}: " if place else ""
+    yield line(0, (where, "bold"), label("error"), f": {problem.message}")
+    if place and place.text.strip():
+        column = place.column - 1
+        before = "..." * (column > _CONTEXT) + place.text[max(column - _CONTEXT, 0) : column]
+        after = place.text[column : column + _CONTEXT] + "..." * (len(place.text) > column + _CONTEXT)
+        yield line(1, before + after)
+        yield line(1, " " * cell_len(printable(before)), ("^", "bold red"))
+    if problem.hint:
+        yield line(1, ("hint", "bold"), f": {problem.hint}")

@@ -1,0 +1,189 @@
+"""A rule's result for a reviewer: the verdict, the counterexamples, and what was proved."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+
+from rich.text import Text
+
+from hlocheck.ir.kinds import Kind, Level, Verdict
+from hlocheck.report.style import COLOURS, counted, label, line
+from hlocheck.results import Finding, Report, RuleResult, Run
+
+_MEANINGS = {
+    Kind.SHAPE: "the sides differ in type",
+    Kind.VALUE: "the sides are different numbers, even without rounding",
+    Kind.DOMAIN: "finite inputs make one side NaN or infinite, even without rounding",
+    Kind.NONFINITE: "the sides treat a NaN or an infinite input differently",
+    Kind.RANGE: "a step overflows or underflows",
+    Kind.UNSTABLE: "a rounding error is amplified",
+    Kind.ZERO_SIGN: "the sides are zeros of different sign",
+    Kind.ROUNDING: "the sides round differently",
+}
+_WIDEST_EXPRESSION = 56
+_MOST_STEPS_A_SIDE = 12
+
+
+def _at(finding: Finding) -> str:
+    return ", ".join(f"{name} = {value}" for name, value in finding.inputs.items())
+
+
+def _results(finding: Finding) -> str:
+    if finding.kind is Kind.SHAPE:
+        types = {step.side: step.type for step in finding.steps}
+        return f"the left side is {types.get('lhs')} and the right side is {types.get('rhs')}"
+    at = f"at {_at(finding)} " if finding.inputs else ""
+    return f"{at}the left side is {finding.lhs} and the right side is {finding.rhs}"
+
+
+def _sentence(result: RuleResult) -> str:
+    if result.verdict is Verdict.EXACT:
+        return "the sides are proved identical, bit for bit."
+    if result.verdict is Verdict.UNKNOWN:
+        kinds = dict.fromkeys(each.kind for each in result.undecided if each.level is Level.ERROR)
+        return f"no error was found, but {_listed(kinds)} could not be ruled out."
+    if result.verdict is Verdict.SOUND or not result.findings:
+        is_excused = any(each.kind not in (Kind.ZERO_SIGN, Kind.ROUNDING) for each in result.findings)
+        errors = "every error that is not allowed" if is_excused or result.allow else "every error"
+        return f"{errors} is proved absent, and no warning was found."
+    opening = "every error is proved absent, but " if result.verdict is Verdict.FRAGILE else ""
+    return f"{opening}{_results(result.findings[0])}."
+
+
+def _listed(words: Iterable[str]) -> str:
+    *others, last = list(words) or ["it"]
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def _step_lines(finding: Finding) -> Iterator[Text]:
+    width = min(max((len(step.expression) for step in finding.steps), default=0), _WIDEST_EXPRESSION)
+    value_width = max((len(step.value) for step in finding.steps), default=0)
+    shows_ideal = finding.kind in (Kind.RANGE, Kind.UNSTABLE, Kind.ROUNDING)
+    for side, group in groupby(finding.steps, key=lambda step: step.side):
+        steps, title = list(group), "left" if side == "lhs" else "right"
+        shown = [step for index, step in enumerate(steps) if step.fault or len(steps) - index <= _MOST_STEPS_A_SIDE]
+        if len(shown) < len(steps):
+            yield line(2, (f"{title:7}({counted(len(steps) - len(shown), 'earlier step')} left out)", "dim"))
+            title = ""
+        for step in shown:
+            text = step.expression if len(step.expression) <= width else step.expression[: width - 3] + "..."
+            ideal = f"  (ideally {step.ideal})" if shows_ideal and step.ideal not in (None, step.value) else ""
+            value = step.value.ljust(value_width if ideal or step.fault else 0)
+            fault = f"  <- {step.fault}" if step.fault else ""
+            value_style = "bold" if step is steps[-1] else ""
+            parts = (f"{title:7}", "dim"), f"{text:{width}} = ", (value, value_style), (ideal, "dim")
+            yield line(2, *parts, (fault, f"bold {COLOURS[finding.level]}"))
+            title = ""
+
+
+def _machine(run: Run) -> str:
+    name = f" ({run.device_name})" if run.device_name not in ("", run.device) else ""
+    return f"{run.device.upper()}{name}, {'jaxlib' if run.framework == 'jax' else run.framework} {run.version}"
+
+
+def _run_lines(run: Run) -> Iterator[Text]:
+    yield line(2, label(run.status), f" on {_machine(run)}: {run.reason}")
+    if run.lhs and run.rhs:
+        yield line(3, ("op by op   ", "dim"), f"left {run.lhs}, right {run.rhs}")
+        without = run.jit_without_simplifier or "failed"
+        yield line(3, ("under jit  ", "dim"), f"left {run.jit or 'failed'}, and {without} with the simplifier off")
+
+
+def _finding_lines(findings: list[Finding], in_full: bool) -> Iterator[Text]:
+    """One kind, at each type that has it."""
+    first, *others = findings
+    also = f" (also in {', '.join(each.type for each in others)})" if others else ""
+    heading = label(first.level), " ", (first.kind, "bold"), f" in {first.type}{also}: "
+    if not in_full:
+        status = [part for run in first.runs for part in (", ", label(run.status))]
+        yield line(1, *heading, f"{_at(first) or 'it'} gives {first.lhs} and {first.rhs}", *status)
+        return
+    yield line(1, *heading, _MEANINGS[first.kind])
+    if first.inputs:
+        yield line(2, ("input  ", "dim"), (_at(first), "bold"))
+    yield from _step_lines(first)
+    for run in first.runs:
+        yield from _run_lines(run)
+    statuses = {run.status for run in first.runs}
+    for other in others:
+        for run in (run for run in other.runs if run.status not in statuses):
+            yield line(2, f"in {other.type}: ", label(run.status), f", {run.reason}")
+    yield Text()
+
+
+def _answers(title: str, answers: Iterable[tuple[str, str, str]], all_types: tuple[str, ...]) -> Iterator[Text]:
+    """Each answer is a kind, a type and a method or reason. Those that agree share a line."""
+    types: dict[tuple[str, str], list[str]] = {}
+    for kind, type_, why in answers:
+        types.setdefault((why, kind), []).append(type_)
+    kinds: dict[tuple[str, tuple[str, ...]], list[str]] = {}
+    for (why, kind), where in types.items():
+        kinds.setdefault((why, tuple(where)), []).append(kind)
+    for (why, where_), what in kinds.items():
+        scope = "" if where_ == all_types else f" in {', '.join(where_)}"
+        subject = "any difference" if len(what) >= len(Kind) - 1 else ", ".join(what)
+        yield line(1, (f"{title:13} ", "dim"), f"{subject}{scope}{why}")
+
+
+def _proof_lines(result: RuleResult, verbose: bool) -> Iterator[Text]:
+    proofs = [each for each in result.proofs if verbose or each.method != "the types"]
+    yield from _answers("proved absent", ((each.kind, each.type, f", by {each.method}") for each in proofs), result.types)
+    errors = [each for each in result.undecided if each.level is Level.ERROR]
+    yield from _answers("undecided", ((each.kind, each.type, f": {each.reason}") for each in errors), result.types)
+    others = [each for each in result.undecided if each.level is not Level.ERROR and not errors]
+    yield from _answers("searched for", ((each.kind, each.type, ", not found") for each in others), result.types)
+
+
+def rule_lines(result: RuleResult, verbose: bool = False) -> Iterator[Text]:
+    source = result.source
+    where = f"  {source.file}" + (f":{source.line}" if source.line else "") if source else ""
+    yield line(0, (result.name, "bold"), (where, "dim"))
+    yield line(1, result.rule)
+    fields = {
+        "when": result.when,
+        "types": " ".join(result.types),
+        "const": ", ".join(result.const),
+        "requires": ", ".join(result.requires),
+    }
+    yield line(1, ("; ".join(f"{key}: {value}" for key, value in fields.items() if value), "dim"))
+    yield Text()
+    yield line(1, label(result.verdict), f": {_sentence(result)}")
+    yield Text()
+    for (level, _), group in groupby(result.findings, key=lambda finding: (finding.level, finding.kind)):
+        in_full = verbose or (level is result.findings[0].level and level is not Level.NOTE)
+        for findings in [[each] for each in group] if verbose else [list(group)]:
+            yield from _finding_lines(findings, in_full)
+    yield from _proof_lines(result, verbose)
+    yield Text()
+
+
+def test_lines(result: RuleResult) -> Iterator[Text]:
+    if not result.expect:
+        yield line(0, ("skip", "yellow"), f"  {result.name}: it has no `expect:` line; it is {result.verdict}")
+    elif not result.mismatches:
+        yield line(0, ("pass", "green"), f"  {result.name}: {', '.join(result.expect)}")
+    else:
+        yield line(0, ("FAIL", "bold red"), f"  {result.name}: {'; '.join(result.mismatches)}")
+        yield Text()
+        yield from rule_lines(result)
+
+
+def _unfinished(report: Report) -> list[str]:
+    return [f"{counted(len(report.errors), 'error')} in the input"] * bool(report.errors) + [
+        "interrupted"
+    ] * report.interrupted
+
+
+def summary_lines(report: Report) -> Iterator[Text]:
+    if len(report.rules) > 1 or report.interrupted or (report.rules and report.errors):
+        counts = Counter(result.verdict for result in report.rules)
+        verdicts = ", ".join(f"{counts[verdict]} {verdict}" for verdict in reversed(Verdict) if counts[verdict])
+        total = counted(len(report.rules), "rule") + (f": {verdicts}" if verdicts else "")
+        yield line(0, ("; ".join([total, *_unfinished(report)]), "bold"))
+
+
+def test_summary_lines(report: Report) -> Iterator[Text]:
+    failed = sum(bool(result.mismatches) for result in report.rules)
+    skipped = sum(not result.expect for result in report.rules)
+    total = f"{len(report.rules) - failed - skipped} passed, {failed} failed" + f", {skipped} skipped" * bool(skipped)
+    yield line(0, ("; ".join([total, *_unfinished(report)]), "bold"))

@@ -1,0 +1,116 @@
+"""Worker processes that can be killed. A solver may ignore its time limit, and a compiler may abort.
+
+`multiprocessing` would fork a caller that may have JAX loaded, or import its main script again.
+"""
+
+import os
+import pickle
+import pkgutil
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import IO, Any
+
+
+class WorkerFailed(Exception):
+    """The task raised an exception, or its process died."""
+
+
+class WorkerTimedOut(WorkerFailed):
+    pass
+
+
+class Worker:
+    """Runs one task at a time. The process starts with the first task, and again after it has died."""
+
+    def __init__(self, environment: dict[str, str] | None = None) -> None:
+        self._environment = os.environ | (environment or {}) | {"PYTHONPATH": os.pathsep.join(sys.path)}
+        self._process: subprocess.Popen[bytes] | None = None
+        self._log: IO[bytes] = tempfile.TemporaryFile()  # noqa: SIM115 (closed by `close`)
+        self._lock = threading.Lock()
+        self._closed = False
+
+    def _started(self) -> subprocess.Popen[bytes]:
+        with self._lock:
+            if self._closed:
+                raise WorkerFailed("the run was stopped")
+            # In a session of its own it does not get the terminal's Ctrl-C; the parent stops it.
+            self._process = self._process or subprocess.Popen(
+                [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self._log,
+                env=self._environment,
+                start_new_session=True,
+            )
+            return self._process
+
+    def stream(self, task: str, *arguments: object, seconds: float) -> Iterator[Any]:
+        """What the generator function named `module:function` yields. Loading it is not timed."""
+        process = self._started()
+        assert process.stdin and process.stdout
+        timer = threading.Timer(min(seconds, threading.TIMEOUT_MAX), process.kill)
+        try:
+            pickle.dump((task, arguments), process.stdin)
+            process.stdin.flush()
+            while (message := pickle.load(process.stdout))[0] != "done":
+                if message[0] == "loaded":
+                    timer.start()
+                elif message[0] == "raised":
+                    raise WorkerFailed(message[1])
+                else:
+                    yield message[1]
+        except (EOFError, OSError, ValueError, pickle.UnpicklingError):
+            timed_out = timer.finished.wait(0.05)
+            cause = self._stop()
+            raise (WorkerTimedOut("it did not stop in time") if timed_out else WorkerFailed(cause)) from None
+        finally:
+            timer.cancel()
+
+    def _stop(self) -> str:
+        """End the process, and say how it had ended."""
+        with self._lock:
+            process, self._process = self._process, None
+            if process is None:
+                return "the run was stopped"
+            process.kill()
+            with suppress(OSError), process:
+                pass  # leaving it closes the pipes
+            code = process.wait()
+            self._log.seek(0)
+            last_words = self._log.read().decode(errors="replace").strip().splitlines()[-1:]
+            self._log.seek(0)
+            self._log.truncate()
+        how = signal.strsignal(-code) if code < 0 else f"exit code {code}"
+        return ": ".join([f"the process died ({how})", *(line[:200] for line in last_words)])
+
+    def close(self) -> None:
+        self._closed = True
+        self._stop()
+        self._log.close()
+
+
+def serve() -> None:
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # what libraries print must not mix with the replies
+
+    def reply(*message: object) -> None:
+        pickle.dump(message, replies)
+        replies.flush()
+
+    with suppress(EOFError, BrokenPipeError):
+        while True:
+            task, arguments = pickle.load(sys.stdin.buffer)
+            try:
+                function = pkgutil.resolve_name(task)
+                reply("loaded")
+                for item in function(*arguments):
+                    reply("item", item)
+            except Exception as error:
+                reply("raised", f"{type(error).__name__}: {error}"[:500])
+            else:
+                reply("done")
