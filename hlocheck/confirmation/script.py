@@ -109,17 +109,6 @@ class _Body(Interpreter[str]):
         return name
 
 
-def _assumed_nonnegative(when: Node | None) -> list[Node]:
-    conjuncts, found = [when] if when else [], []
-    while conjuncts:
-        node = conjuncts.pop()
-        if node.op == "and":
-            conjuncts += node.operands
-        elif node.op == "nonnegative" and node.operands[0].op == "var":
-            found.append(node.operands[0])
-    return found
-
-
 def _function(name: str, side: Node, parameters: list[Node], nonnegative: list[Node]) -> str:
     lines = []
     for node in nonnegative:
@@ -139,7 +128,7 @@ def _parameters(instance: Instance) -> list[Node]:
 def program(instance: Instance, inputs: Inputs) -> str:
     """Defines `runs`. Of the inputs it holds only the constants, so one compilation serves many."""
     parameters = _parameters(instance)
-    nonnegative = [node for node in _assumed_nonnegative(instance.written_when) if node in parameters]
+    nonnegative = [node for node in instance.variables_assumed("nonnegative") if node in parameters]
     functions = _function("lhs", instance.written_lhs, parameters, nonnegative)
     functions += _function("rhs", instance.written_rhs, parameters, [])
     types = dict.fromkeys(node.type for node in walk(instance.written_lhs, instance.written_rhs))

@@ -1,37 +1,64 @@
-"""Arrays of values of an element type. Floats of every type are held exactly in float64."""
+"""Arrays of values of an element type. Floats of every type are held exactly in float64.
 
+The floats that NumPy lacks are done here, since importing ml_dtypes takes longer than verifying most rules.
+"""
+
+import math
+from functools import cache
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from hlocheck.ir.types import ElementType
-from hlocheck.ir.values import tolerance
+from hlocheck.ir.values import to_bits, tolerance
 
 Array = Any  # np.ndarray, of a dtype that depends on the element type
 
 
 def dtype_of(type_: ElementType) -> np.dtype[Any]:
-    return np.dtype(getattr(ml_dtypes, type_.numpy_name, type_.numpy_name))
+    """For any type but a float of 16 bits or fewer."""
+    return np.dtype(type_.numpy_name)
 
 
 def unsigned_dtype(type_: ElementType) -> np.dtype[Any]:
     return np.dtype(f"uint{max(type_.bits, 8)}")
 
 
+def _is_narrow_float(type_: ElementType) -> bool:
+    return type_.is_float and type_.bits <= 16
+
+
+@cache
+def _every_value(type_: ElementType) -> Array:
+    exponent, fraction = np.divmod(np.arange(1 << type_.bits - 1), 1 << type_.precision - 1)
+    significand = fraction + ((exponent > 0) << type_.precision - 1)
+    sizes = np.ldexp(significand * type_.smallest, np.maximum(exponent - 1, 0))
+    past_largest = to_bits(type_, type_.largest) + 1
+    sizes[past_largest:] = np.nan
+    sizes[past_largest] = np.inf if type_.has_infinity else np.nan
+    return np.concatenate([sizes, -sizes])
+
+
 def decode(type_: ElementType, bits: Array) -> Array:
+    if _is_narrow_float(type_):
+        return _every_value(type_)[bits]
     values = bits.astype(unsigned_dtype(type_)).view(dtype_of(type_))
     return values.astype(np.float64) if type_.is_float else values
 
 
 def encode(type_: ElementType, values: Array) -> Array:
     """The bits of values that the type holds exactly."""
-    return values.astype(dtype_of(type_)).view(unsigned_dtype(type_))
+    if not _is_narrow_float(type_):
+        return values.astype(dtype_of(type_)).view(unsigned_dtype(type_))
+    size = np.abs(values)
+    exponent = np.frexp(np.maximum(size, type_.smallest_normal))[1] - 1
+    bits = np.ldexp(size, type_.precision - 1 - exponent) + (exponent - type_.min_exponent << type_.precision - 1)
+    bits = np.where(np.isnan(size), to_bits(type_, math.nan), np.minimum(bits, to_bits(type_, math.inf)))
+    return (bits + np.signbit(values) * (1 << type_.bits - 1)).astype(unsigned_dtype(type_))
 
 
 def round_array(type_: ElementType, values: Array) -> Array:
-    """Round once, from float64. The casts of ml_dtypes pass through float32, which rounds twice."""
-    if type_.bits >= 32:
+    if not _is_narrow_float(type_):
         return values.astype(dtype_of(type_)).astype(np.float64)
     step = np.maximum(np.frexp(values)[1] - 1, type_.min_exponent) - (type_.precision - 1)
     rounded = np.ldexp(np.rint(np.ldexp(values, -step)), step)

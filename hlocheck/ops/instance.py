@@ -59,6 +59,15 @@ class Instance:
         """Bits exist only after rounding, so a rule that bitcasts has no other ideal meaning."""
         return any(node.op == "bitcast_convert" for node in walk(self.written_lhs, self.written_rhs))
 
+    def variables_assumed(self, predicate: str) -> list[Node]:
+        """The variables `X` for which `when:` is a conjunction that includes `predicate(X)`."""
+        if self.written_when is None:
+            return []
+        joints = walk(self.written_when, skip=lambda node: node.op != "and")
+        conjuncts = [self.written_when, *(operand for joint in joints for operand in joint.operands)]
+        tested = {node.operands[0] for node in conjuncts if node.op == predicate}
+        return [variable for variable in self.variables if variable in tested]
+
     @cached_property
     def input_bits(self) -> int:
         return sum(variable.type.bits for variable in self.variables)

@@ -41,6 +41,7 @@ class Angles:
         facts += [
             new.sin * new.sin + new.cos * new.cos == 1,
             And(new.sin < new.size, -new.size < new.sin),
+            Implies(new.size < 1, And(new.sin > new.size * new.cos, new.cos > 1 - new.size)),
             Implies(new.size <= pi, And(new.sin >= 0, new.cos < 1, (new.sin == 0) == (new.size == pi))),
             Implies(new.size <= pi, And((new.cos > 0) == (2 * new.size < pi), (new.cos < 0) == (2 * new.size > pi))),
         ]

@@ -172,7 +172,8 @@ class ArithmeticEncoding:
         return f"{solver}'s real arithmetic, " + ("on the ideal values" if self.is_ideal else "with monotone rounding")
 
     def solve(self, goal: Formula, effort: Effort) -> Answer:
-        return solve_reals(And(goal, *self._theory.sizes.relevant_facts()), effort)
+        sizes = self._theory.sizes
+        return solve_reals(And(goal, *sizes.relevant_facts()), sizes.integers, effort)
 
     def refine(self, model: Any) -> bool:
         lemmas = broken_lemmas(self._theory.sizes, model)

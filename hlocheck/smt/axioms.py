@@ -13,7 +13,7 @@ from hlocheck.ir.types import F16, ElementType
 from hlocheck.ir.values import from_ordinal, identical, ordinal
 from hlocheck.ops.functions import FUNCTIONS, Function
 from hlocheck.smt.floats import at_most, float_constant, is_even, is_finite, is_integer, is_regular, sort_of
-from hlocheck.smt.solvers import Formula
+from hlocheck.smt.solvers import Formula, all_of
 
 
 @dataclass
@@ -84,7 +84,7 @@ class Axioms:
             return False
         use.visited.add(repr(point))
         value = use.true_value(*point)
-        here = z3.And(*(operand == use.constant(at) for operand, at in zip(use.operands, point, strict=True)))
+        here = all_of(*(operand == use.constant(at) for operand, at in zip(use.operands, point, strict=True)))
         self.facts.append(z3.Implies(here, use.result == use.constant(value)))
         if function and function.slope and value == value and not (function.domain[0] == 0 == point[0]):
             # The value holds on a whole plateau, which bounds the function on either side of it.
@@ -121,11 +121,11 @@ def _ordered(use: Use, function: Function, first: tuple[Formula, ...], second: t
     applies = [at_most(x, next_x), z3.Not(z3.fpIsNaN(y)), z3.Not(z3.fpIsNaN(next_y))]
     if function.domain[0] == 0:
         applies.append(z3.Not(z3.fpIsNegative(x)))  # rsqrt(-0.0) is -inf
-    return z3.Implies(z3.And(*applies), at_most(y, next_y) if function.slope > 0 else at_most(next_y, y))
+    return z3.Implies(all_of(*applies), at_most(y, next_y) if function.slope > 0 else at_most(next_y, y))
 
 
 def _relations(use: Use, other: Use) -> list[Formula]:
-    same_operands = z3.And(*(a == b for a, b in zip(use.operands, other.operands, strict=True)))
+    same_operands = all_of(*(a == b for a, b in zip(use.operands, other.operands, strict=True)))
     facts = [z3.Implies(same_operands, use.result == other.result)]
     function = FUNCTIONS.get(use.op)
     if function and function.slope:

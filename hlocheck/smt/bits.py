@@ -18,7 +18,7 @@ from hlocheck.smt.axioms import Axioms, Use
 from hlocheck.smt.bitvectors import INTEGER_OPS, LOGIC, resize
 from hlocheck.smt.encoding import Outcome
 from hlocheck.smt.floats import float_constant, float_from_bits, is_finite, is_regular, round_float
-from hlocheck.smt.solvers import Answer, Effort, Formula, solve_bits
+from hlocheck.smt.solvers import Answer, Effort, Formula, all_of, any_of, solve_bits
 
 _ROUNDED: dict[str, Callable[..., Formula]] = {"add": z3.fpAdd, "mul": z3.fpMul, "div": z3.fpDiv, "sqrt": z3.fpSqrt}
 _EXACT: dict[str, Callable[..., Formula]] = {
@@ -58,7 +58,14 @@ class BitEncoding(Interpreter[Formula]):
         return f"{solver}'s {theory}" + (f", with axioms for {', '.join(ops)}" if ops else "")
 
     def solve(self, goal: Formula, effort: Effort) -> Answer:
-        return solve_bits(z3.And(goal, *self._axioms.facts), self._inputs, effort, self._only_z3)
+        formula = all_of(goal, *self._axioms.facts)
+        # Division by an unknown power of two is hard, and by each known one easy.
+        divisors = [node for node in self._instance.variables_assumed("is_power_of_two") if node.type.is_integer]
+        for node in divisors[:1]:
+            unknown, bits = self(node), node.type.bits
+            powers = (z3.BitVecVal(1 << place, bits) for place in range(bits))
+            formula = any_of(*(all_of(unknown == each, z3.substitute(formula, (unknown, each))) for each in powers))
+        return solve_bits(formula, self._inputs, effort, self._only_z3)
 
     def candidates(self, model: Inputs) -> list[Inputs]:
         return [model]
@@ -69,7 +76,7 @@ class BitEncoding(Interpreter[Formula]):
         return sum(self._axioms.visit(use, *point) for use, point in points if UNDETERMINED not in point) > 0
 
     def is_at(self, inputs: Inputs) -> Formula:
-        return z3.And(*(term == inputs[name] for name, term in self._inputs.items()))
+        return all_of(*(term == inputs[name] for name, term in self._inputs.items()))
 
     def _bits_of(self, type_: ElementType, x: Formula) -> Formula:
         """Free, within the bits of some NaN, where `x` is NaN."""
@@ -136,9 +143,9 @@ class BitEncoding(Interpreter[Formula]):
             differ=differ,
             beyond_zero_sign=z3.And(differ, z3.Not(zeros)),
             far=self.further_apart_than(tolerance(instance.lhs.type, self._ulps) + 1),
-            out_of_range=z3.Or(*map(self._out_of_range, walk(instance.lhs, instance.rhs))),
+            out_of_range=any_of(*map(self._out_of_range, walk(instance.lhs, instance.rhs))),
             zero_sign=z3.And(differ, zeros),
-            nonfinite_input=z3.Or(*(z3.Not(is_finite(self(node))) for node in self._float_variables)),
+            nonfinite_input=any_of(*(z3.Not(is_finite(self(node))) for node in self._float_variables)),
             lhs_special=z3.Not(is_finite(lhs)) if is_float else false,
             rhs_special=z3.Not(is_finite(rhs)) if is_float else false,
         )
@@ -177,7 +184,7 @@ class BitEncoding(Interpreter[Formula]):
         else:
             overflows = z3.fpIsInf(result)
         underflows = z3.fpLEQ(z3.fpAbs(result), float_constant(type_, type_.smallest_normal))
-        ordinary = z3.And(*(is_regular(self(each)) for each in node.operands if each.type.is_float))
+        ordinary = all_of(*(is_regular(self(each)) for each in node.operands if each.type.is_float))
         if node.op == "add":
             return z3.And(ordinary, overflows)
         return z3.Or(z3.And(ordinary, underflows), z3.And(ordinary, overflows) if type_.has_infinity else overflows)
@@ -191,4 +198,4 @@ class BitEncoding(Interpreter[Formula]):
             conditions.append(z3.Or(z3.Not(is_regular(size)), z3.And(z3.fpGEQ(size, low), z3.fpLEQ(size, high))))
             if spare > 0:
                 conditions.append(z3.Extract(spare - 1, 0, self._inputs[node.label]) == 0)
-        return z3.And(*conditions)
+        return all_of(*conditions)

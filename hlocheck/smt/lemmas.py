@@ -92,6 +92,7 @@ def _log_points(readings: list[_Reading]) -> Iterator[Formula]:
         size = reading.size
         if size.constant or abs(reading.log) > 5000 or abs(binary_exponent(reading.value)) > 5000:
             continue
+        yield And(size.log <= size.value - 1, size.log * size.value >= size.value - 1)
         for point in (_shortened(reading.value), _shortened(Fraction(2) ** math.floor(reading.log / _LOG_2))):
             low, high = enclosure("log", point)
             yield size.log <= high + size.value / rational(point) - 1

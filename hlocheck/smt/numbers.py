@@ -166,6 +166,7 @@ class Numbers:
     def _whole(self, real: Formula) -> Size:
         """The size of a real that is known to be an integer."""
         self.sizes.needs_parity = True
+        self.sizes.integers.append(real)
         size = self.sizes.of(real)
         self.sizes.facts.append(size.whole)
         return size

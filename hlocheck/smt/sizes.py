@@ -50,6 +50,7 @@ class Sizes:
         self.facts: list[Formula] = []
         self.log_facts: list[Formula] = []
         self.parity_facts: list[Formula] = []
+        self.integers: list[Formula] = []  # reals that are known to be whole
         self.needs_logs = self.needs_parity = False
         self.all: list[Size] = []
         self.powers_of_two: list[tuple[Size, Formula]] = []

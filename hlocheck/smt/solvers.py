@@ -33,9 +33,20 @@ class Answer:
 
 UNKNOWN = Answer("unknown")
 
-_BIT_STEPS = 400_000
+# At a `work` of 1, each of these is about a tenth of a second.
+_BIT_STEPS = 150_000
 _REAL_STEPS = 60_000
-_BITWUZLA_POLLS = 300
+_BITWUZLA_POLLS = 600
+_MEGABYTES = 2000
+
+
+def all_of(*formulas: Formula) -> Formula:
+    """Z3 prints an `and` of fewer than two operands as it is, which is not SMT-LIB."""
+    return z3.And(*formulas) if len(formulas) > 1 else (*formulas, z3.BoolVal(True))[0]
+
+
+def any_of(*formulas: Formula) -> Formula:
+    return z3.Or(*formulas) if len(formulas) > 1 else (*formulas, z3.BoolVal(False))[0]
 
 
 def _run_z3(make_solver: Callable[[Any], Any], formula: Formula, steps: int, effort: Effort) -> Answer:
@@ -45,6 +56,7 @@ def _run_z3(make_solver: Callable[[Any], Any], formula: Formula, steps: int, eff
     context = z3.Context()
     solver = make_solver(context)
     solver.set(rlimit=min(steps, 2**32 - 1), timeout=int(min(effort.seconds_left, 1e6) * 1000) + 1)
+    solver.set(max_memory=_MEGABYTES)
     solver.add(formula.translate(context))
     try:
         result = solver.check()
@@ -59,10 +71,18 @@ def _first_answer(attempts: Iterable[Answer]) -> Answer:
     return next((answer for answer in attempts if answer.status != "unknown"), UNKNOWN)
 
 
-def solve_reals(formula: Formula, effort: Effort) -> Answer:
-    """Each of Z3's two nonlinear engines is stuck on problems that the other finds easy."""
-    engines = (lambda context: z3.SimpleSolver(context), lambda context: z3.Tactic("qfnra-nlsat", context).solver())
-    return _first_answer(_run_z3(engine, formula, _REAL_STEPS * effort.work, effort) for engine in engines)
+def _nlsat(context: Any) -> Any:
+    return z3.Tactic("qfnra-nlsat", context).solver()
+
+
+def solve_reals(formula: Formula, integers: list[Formula], effort: Effort) -> Answer:
+    """Each of Z3's two nonlinear engines is stuck on problems that the other finds easy.
+
+    Knowing that some reals are `integers` settles linear problems, but can stall nonlinear ones.
+    """
+    problems = [(z3.SimpleSolver, all_of(formula, *map(z3.IsInt, integers))), (_nlsat, formula)]
+    ladder = (_REAL_STEPS // 3, 3 * _REAL_STEPS) if effort.work == 1 else (3 * _REAL_STEPS * effort.work,)
+    return _first_answer(_run_z3(*problem, steps, effort) for steps in ladder for problem in problems)
 
 
 def _bit_blaster(context: Any) -> Any:
@@ -73,11 +93,13 @@ def _bit_blaster(context: Any) -> Any:
 
 def solve_bits(formula: Formula, inputs: dict[str, Formula], effort: Effort, only_z3: bool) -> Answer:
     """The model gives the bits of each of `inputs`. Bitwuzla gets what Z3 cannot do at once."""
-    with_bitwuzla = not only_z3 and importlib.util.find_spec("bitwuzla") is not None
-    answer = _z3_bits(formula, inputs, Effort(1, effort.deadline) if with_bitwuzla else effort)
-    if answer.status != "unknown" or not with_bitwuzla:
-        return answer
-    return _bitwuzla_bits(formula, inputs, effort) or _z3_bits(formula, inputs, effort)
+    if only_z3 or importlib.util.find_spec("bitwuzla") is None:
+        return _z3_bits(formula, inputs, Effort(3 * effort.work, effort.deadline))
+    first_try = _z3_bits(formula, inputs, effort) if effort.work == 1 else UNKNOWN
+    if first_try.status != "unknown":
+        return first_try
+    answer = _bitwuzla_bits(formula, inputs, effort) or UNKNOWN
+    return _z3_bits(formula, inputs, effort) if answer.status == "unknown" and effort.work > 1 else answer
 
 
 def _z3_bits(formula: Formula, inputs: dict[str, Formula], effort: Effort) -> Answer:
@@ -94,6 +116,7 @@ def _bitwuzla_bits(formula: Formula, inputs: dict[str, Formula], effort: Effort)
 
     options = bitwuzla.Options()
     options.set(bitwuzla.Option.PRODUCE_MODELS, True)
+    options.set(bitwuzla.Option.MEMORY_LIMIT, _MEGABYTES)
     parser = bitwuzla.Parser(bitwuzla.TermManager(), options)
     script = z3.Solver()
     script.add(formula)

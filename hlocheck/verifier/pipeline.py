@@ -50,6 +50,7 @@ class Pipeline:
         self.deadline = time.monotonic() + options.timeout
         self.only_z3 = options.engine is Engine.Z3
         self.sampler = Sampler(instance)
+        self.has_floats = any(node.type.is_float for node in walk(instance.lhs, instance.rhs))
 
     @cached_property
     def bit_encoding(self) -> BitEncoding:
@@ -118,7 +119,7 @@ class Pipeline:
             if policy.is_expected(goal) or (self.only_z3 and is_first):
                 return True
             if level is Level.ERROR:
-                return is_first or not is_unsound or (self.only_z3 and effort.work == _EFFORTS[1])
+                return is_first or not is_unsound
             might_be_sound = not is_unsound and not ledger.has_found(Level.WARNING)
             return level is Level.WARNING and might_be_sound and effort.work <= _EFFORTS[self.only_z3]
 
@@ -149,7 +150,7 @@ class Pipeline:
 
     def prove_ideal(self, effort: Effort) -> None:
         ledger = self.ledger
-        if not any(node.type.is_float for node in walk(self.instance.lhs, self.instance.rhs)):
+        if not self.has_floats:
             return
         wanted = self.worth_effort(effort)
         for goal in ledger.open_goals:
@@ -168,10 +169,11 @@ class Pipeline:
                 self.rounded.settle(goal, effort)
             if ledger.is_open(goal):
                 self.bits.settle(goal, effort)
-            if ledger.is_open(goal) and goal.kind in IDEAL_KINDS and not self.only_z3:
-                hunt(ledger, self.bit_encoding, goal, effort, plain=True)
-            if ledger.is_open(goal) and (self.only_z3 or goal.kind in IDEAL_KINDS):
-                hunt(ledger, self.bit_encoding, goal, effort, plain=False)
+            if not self.has_floats or not (self.only_z3 or goal.kind in IDEAL_KINDS):
+                continue
+            for plain in (False,) if self.only_z3 else (True, False):
+                if ledger.is_open(goal):
+                    hunt(ledger, self.bit_encoding, goal, effort, plain)
 
     def enumerate(self, effort: Effort) -> None:
         """The last resort, since it may judge a great many inputs one by one."""

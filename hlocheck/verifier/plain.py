@@ -6,7 +6,7 @@ from fractions import Fraction
 from functools import cache, lru_cache
 
 from hlocheck.ir.types import PRED, ElementType
-from hlocheck.ir.values import Value, from_bits, from_ordinal, is_negative, ordinal, round_to, spell, to_bits
+from hlocheck.ir.values import Value, from_bits, from_ordinal, is_negative, ordinal, round_to, spell, spell_bits, to_bits
 from hlocheck.ops.instance import Inputs, Instance
 
 # 0 and 1 come after 2 and 0.5: they make a counterexample look like a mere corner case.
@@ -17,7 +17,7 @@ _FAVOURITES = {2: 0.0, 0.5: 0.6, 3: 0.9, 1: 1.2, 0: 2.0, math.inf: 25.0}
 def oddness(type_: ElementType, bits: int) -> float:
     value = from_bits(type_, bits)
     if value != value:
-        return 26 if bits == to_bits(type_, math.nan) else 90
+        return {"nan": 26, "-nan": 27}.get(spell_bits(type_, bits), 90)
     sign, size = 0.5 * is_negative(value), abs(value)
     if not type_.is_float:
         at_a_limit = type_ is not PRED and value in (type_.min_integer, type_.max_integer) and value

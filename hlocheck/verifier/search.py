@@ -4,7 +4,7 @@ from enum import Enum, auto
 
 import z3
 
-from hlocheck.ir.kinds import Kind
+from hlocheck.ir.kinds import Kind, Level
 from hlocheck.policy import Goal
 from hlocheck.smt.bits import BitEncoding
 from hlocheck.smt.encoding import Encoding
@@ -32,12 +32,12 @@ class Search:
         self._ledger, self.encoding, self._offers_models = ledger, encoding, offers_models
         self._stuck: set[tuple[Goal, ...]] = set()
 
-    def ask(self, goals: list[Goal], condition: Formula, effort: Effort) -> End:
+    def ask(self, goals: list[Goal], condition: Formula, effort: Effort, most_rounds: int = _MOST_ROUNDS) -> End:
         """Rule out `condition`, which every counterexample of the goals meets, or find one of them."""
         ledger, encoding = self._ledger, self.encoding
         if tuple(goals) in self._stuck:
             return End.STUCK
-        for _ in _rounds(effort):
+        for _ in _rounds(effort)[:most_rounds]:
             answer = encoding.solve(condition, effort)
             if answer.status == "unknown":
                 break
@@ -55,8 +55,10 @@ class Search:
         return End.GAVE_UP
 
     def settle(self, goal: Goal, effort: Effort) -> End:
-        encoding = self.encoding
-        return self.ask([goal], necessary_condition(goal, encoding.outcome, encoding.is_ideal), effort)
+        condition = necessary_condition(goal, self.encoding.outcome, self.encoding.is_ideal)
+        # No verdict hangs on a lesser kind's absence, and refining a transcendental op seldom proves it.
+        is_lesser = self._ledger.policy.level(goal) is not Level.ERROR and effort.work == 1
+        return self.ask([goal], condition, effort, 2 if is_lesser else _MOST_ROUNDS)
 
     def find_witness(self, effort: Effort) -> None:
         """Find an input that meets `when:`, or prove that none does."""
