@@ -34,6 +34,7 @@ _EXACT: dict[str, Callable[..., Formula]] = {
     "is_negative": z3.fpIsNegative,
     "is_integer": floats.is_integer,
 }
+_SHORT_PRECISION = 4
 
 
 class BitEncoding(Interpreter[Formula]):
@@ -189,13 +190,19 @@ class BitEncoding(Interpreter[Formula]):
             return z3.And(ordinary, overflows)
         return z3.Or(z3.And(ordinary, underflows), z3.And(ordinary, overflows) if type_.has_infinity else overflows)
 
-    def plain_inputs(self, significant_bits: int) -> Formula:
-        """Floats of a moderate size and few bits. Solvers find these fast, and people can read them."""
-        conditions = []
+    def solve_among_short(self, goal: Formula, effort: Effort, moderate: bool) -> Answer:
+        """Among floats of few significant bits and, if `moderate`, of no extreme size. Such circuits are
+        far smaller. `unsat` proves nothing."""
+        conditions, shortened = [goal, *self._axioms.facts], {}
         for node in self._float_variables:
-            size, spare = z3.fpAbs(self(node)), node.type.precision - significant_bits
-            low, high = (float_constant(node.type, limit) for limit in (1 / 64, 256.0))
-            conditions.append(z3.Or(z3.Not(is_regular(size)), z3.And(z3.fpGEQ(size, low), z3.fpLEQ(size, high))))
-            if spare > 0:
-                conditions.append(z3.Extract(spare - 1, 0, self._inputs[node.label]) == 0)
-        return all_of(*conditions)
+            bits, spare = self._inputs[node.label], max(node.type.precision - _SHORT_PRECISION, 1)
+            shortened[node.label] = z3.Concat(z3.Extract(node.type.bits - 1, spare, bits), z3.BitVecVal(0, spare))
+            if moderate:
+                size = z3.fpAbs(self(node))
+                low, high = (float_constant(node.type, limit) for limit in (1 / 64, 256.0))
+                conditions.append(z3.Implies(is_regular(size), z3.And(z3.fpGEQ(size, low), z3.fpLEQ(size, high))))
+        formula = z3.substitute(all_of(*conditions), *((self._inputs[name], each) for name, each in shortened.items()))
+        answer = solve_bits(formula, self._inputs, effort, self._only_z3)
+        for node in self._float_variables if answer.status == "sat" else ():
+            answer.model[node.label] &= -1 << max(node.type.precision - _SHORT_PRECISION, 1)
+        return answer

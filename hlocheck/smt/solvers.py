@@ -35,9 +35,13 @@ UNKNOWN = Answer("unknown")
 
 # At a `work` of 1, each of these is about a tenth of a second.
 _BIT_STEPS = 150_000
-_REAL_STEPS = 60_000
+_REAL_STEPS = 200_000
 _BITWUZLA_POLLS = 600
 _MEGABYTES = 2000
+
+# Z3 would otherwise model an out-of-range conversion by a function that cannot be bit-blasted.
+# No encoding reads such a result.
+z3.set_param("rewriter.hi_fp_unspecified", True)
 
 
 def all_of(*formulas: Formula) -> Formula:
@@ -80,21 +84,23 @@ def solve_reals(formula: Formula, integers: list[Formula], effort: Effort) -> An
 
     Knowing that some reals are `integers` settles linear problems, but can stall nonlinear ones.
     """
-    problems = [(z3.SimpleSolver, all_of(formula, *map(z3.IsInt, integers))), (_nlsat, formula)]
-    ladder = (_REAL_STEPS // 3, 3 * _REAL_STEPS) if effort.work == 1 else (3 * _REAL_STEPS * effort.work,)
+    problems = [(_nlsat, formula), (z3.SimpleSolver, all_of(formula, *map(z3.IsInt, integers)))]
+    ladder = (_REAL_STEPS // 4, _REAL_STEPS) if effort.work == 1 else (_REAL_STEPS * effort.work,)
     return _first_answer(_run_z3(*problem, steps, effort) for steps in ladder for problem in problems)
 
 
 def _bit_blaster(context: Any) -> Any:
     # Sums of monomials settle ring identities that are hopeless bit by bit.
-    polynomials = z3.With(z3.Tactic("simplify", context), som=True, ctx=context)
-    return z3.Then(polynomials, z3.Tactic("qffp", context), ctx=context).solver()
+    integers = z3.Then(z3.With(z3.Tactic("simplify", context), som=True), "qfbv", ctx=context)
+    # This finds models several times as fast as `qffp`.
+    steps = "simplify", "fpa2bv", "propagate-values", "solve-eqs", "simplify", "bit-blast", "aig", "sat"
+    return z3.Cond(z3.Probe("is-qfbv", context), integers, z3.Then(*steps, ctx=context), ctx=context).solver()
 
 
 def solve_bits(formula: Formula, inputs: dict[str, Formula], effort: Effort, only_z3: bool) -> Answer:
     """The model gives the bits of each of `inputs`. Bitwuzla gets what Z3 cannot do at once."""
     if only_z3 or importlib.util.find_spec("bitwuzla") is None:
-        return _z3_bits(formula, inputs, Effort(3 * effort.work, effort.deadline))
+        return _z3_bits(formula, inputs, Effort(8 * effort.work, effort.deadline))
     first_try = _z3_bits(formula, inputs, effort) if effort.work == 1 else UNKNOWN
     if first_try.status != "unknown":
         return first_try

@@ -138,15 +138,16 @@ class Pipeline:
     def prove_exact(self, effort: Effort) -> None:
         """Or, where only the sign of a zero was seen to differ, prove that nothing else does."""
         ledger = self.ledger
-        for name in ("rounded", "bits") if self.instance.lhs.type.is_float else ("bits", "rounded"):
-            only_zeros = list(ledger.found) == [Goal(Kind.ZERO_SIGN)]
-            if not ledger.open_goals or (ledger.has_difference and not only_zeros):
-                return
-            search: Search = getattr(self, name)
-            outcome = search.encoding.outcome
-            search.ask(ledger.open_goals, outcome.beyond_zero_sign if only_zeros else outcome.differ, effort)
-            if not only_zeros and list(ledger.found) == [Goal(Kind.ZERO_SIGN)]:
-                search.ask(ledger.open_goals, outcome.beyond_zero_sign, effort)
+        for only_zeros in (False, True):
+            for name in ("rounded", "bits") if self.has_floats else ("bits", "rounded"):
+                seen = list(ledger.found) == [Goal(Kind.ZERO_SIGN)] if only_zeros else not ledger.has_difference
+                if seen and ledger.open_goals:
+                    search: Search = getattr(self, name)
+                    outcome = search.encoding.outcome
+                    # Without a sweep the sides may well differ, which real arithmetic is slow to give up on.
+                    is_brief = self.only_z3 and name == "rounded" and effort.work == _EFFORTS[0]
+                    condition = outcome.beyond_zero_sign if only_zeros else outcome.differ
+                    search.ask(ledger.open_goals, condition, effort, is_brief)
 
     def prove_ideal(self, effort: Effort) -> None:
         ledger = self.ledger
@@ -164,16 +165,16 @@ class Pipeline:
             if goal not in self.worth_effort(effort):
                 continue
             if self.only_z3:
-                hunt(ledger, self.bit_encoding, goal, effort, plain=True)
+                hunt(ledger, self.bit_encoding, goal, effort, short=True)
             if ledger.is_open(goal) and goal.kind is Kind.ZERO_SIGN:
                 self.rounded.settle(goal, effort)
             if ledger.is_open(goal):
                 self.bits.settle(goal, effort)
             if not self.has_floats or not (self.only_z3 or goal.kind in IDEAL_KINDS):
                 continue
-            for plain in (False,) if self.only_z3 else (True, False):
+            for short in (False,) if self.only_z3 else (True, False):
                 if ledger.is_open(goal):
-                    hunt(ledger, self.bit_encoding, goal, effort, plain)
+                    hunt(ledger, self.bit_encoding, goal, effort, short)
 
     def enumerate(self, effort: Effort) -> None:
         """The last resort, since it may judge a great many inputs one by one."""

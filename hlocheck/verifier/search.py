@@ -12,6 +12,7 @@ from hlocheck.smt.solvers import Effort, Formula
 from hlocheck.verifier.classify import Other
 from hlocheck.verifier.ledger import IDEAL_KINDS, Ledger, necessary_condition, result_classes
 
+_BRIEF_ROUNDS = 2
 _ROUNDS = 6
 _MOST_ROUNDS = 60
 
@@ -32,12 +33,12 @@ class Search:
         self._ledger, self.encoding, self._offers_models = ledger, encoding, offers_models
         self._stuck: set[tuple[Goal, ...]] = set()
 
-    def ask(self, goals: list[Goal], condition: Formula, effort: Effort, most_rounds: int = _MOST_ROUNDS) -> End:
+    def ask(self, goals: list[Goal], condition: Formula, effort: Effort, is_brief: bool = False) -> End:
         """Rule out `condition`, which every counterexample of the goals meets, or find one of them."""
         ledger, encoding = self._ledger, self.encoding
         if tuple(goals) in self._stuck:
             return End.STUCK
-        for _ in _rounds(effort)[:most_rounds]:
+        for _ in range(_BRIEF_ROUNDS) if is_brief else _rounds(effort):
             answer = encoding.solve(condition, effort)
             if answer.status == "unknown":
                 break
@@ -45,11 +46,13 @@ class Search:
             if answer.status == "unsat":
                 ledger.prove(goals, method)
                 return End.PROVED
-            for inputs in encoding.candidates(answer.model) if self._offers_models else ():
-                ledger.offer(inputs, method)
+            candidates = encoding.candidates(answer.model) if self._offers_models else []
+            judged = [ledger.offer(inputs, method) for inputs in candidates]
             if any(goal in ledger.found for goal in goals):
                 return End.FOUND
-            if not encoding.refine(answer.model):
+            # IEEE results cannot tell an error from a warning, so a warning stays a model for good.
+            is_masked = not encoding.is_ideal and goals[0].kind in IDEAL_KINDS and Goal(Kind.UNSTABLE) in judged
+            if is_masked or not encoding.refine(answer.model):
                 self._stuck.add(tuple(goals))
                 return End.STUCK
         return End.GAVE_UP
@@ -58,7 +61,7 @@ class Search:
         condition = necessary_condition(goal, self.encoding.outcome, self.encoding.is_ideal)
         # No verdict hangs on a lesser kind's absence, and refining a transcendental op seldom proves it.
         is_lesser = self._ledger.policy.level(goal) is not Level.ERROR and effort.work == 1
-        return self.ask([goal], condition, effort, 2 if is_lesser else _MOST_ROUNDS)
+        return self.ask([goal], condition, effort, is_brief=is_lesser)
 
     def find_witness(self, effort: Effort) -> None:
         """Find an input that meets `when:`, or prove that none does."""
@@ -87,14 +90,15 @@ def _telltale(encoding: BitEncoding, goal: Goal, precision: int) -> Formula:
     return condition & ~outcome.out_of_range if goal.kind in (*IDEAL_KINDS, Kind.UNSTABLE) else condition
 
 
-def hunt(ledger: Ledger, encoding: BitEncoding, goal: Goal, effort: Effort, plain: bool) -> None:
+def hunt(ledger: Ledger, encoding: BitEncoding, goal: Goal, effort: Effort, short: bool) -> None:
     """Look for a counterexample where one is likely, stepping past those of other kinds."""
     result_type = ledger.instance.lhs.type
     condition = _telltale(encoding, goal, result_type.precision * result_type.is_float)
-    if plain:
-        condition &= encoding.plain_inputs(significant_bits=4)
-    for _ in _rounds(effort):
-        answer = encoding.solve(condition, effort)
+    for _ in _rounds(effort)[::2]:
+        if short:
+            answer = encoding.solve_among_short(condition, effort, moderate=goal.kind in IDEAL_KINDS)
+        else:
+            answer = encoding.solve(condition, effort)
         if answer.status != "sat":
             return
         if ledger.offer(answer.model, encoding.method(answer.solver)) is Other.NAN_BITS or goal in ledger.found:

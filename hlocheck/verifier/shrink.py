@@ -31,13 +31,17 @@ def _plainest_points(instance: Instance) -> list[Inputs]:
     return sorted(points, key=lambda point: total_oddness(instance, point))
 
 
-def shrink(instance: Instance, inputs: Inputs, still_shows: Callable[[Inputs], bool], deadline: float) -> Inputs:
+def shrink(instance: Instance, inputs: Inputs, still_shows: Callable[[Inputs], bool], deadline: float, was_swept: bool) -> Inputs:
+    """The sweep has already picked the plainest of all combinations of landmarks."""
+    if was_swept and all(inputs[node.label] in landmarks(node.type) for node in instance.variables):
+        return inputs
+
     def first_that_shows(trials: Iterator[Inputs]) -> Inputs | None:
         return next(filter(still_shows, itertools.takewhile(lambda _: time.monotonic() < deadline, trials)), None)
 
     limit = total_oddness(instance, inputs)
     plainer = (point for point in _plainest_points(instance) if total_oddness(instance, point) < limit)
-    inputs = first_that_shows(plainer) or inputs
+    inputs = (not was_swept and first_that_shows(plainer)) or inputs
     for _ in range(_PASSES):
         before = inputs
         for node in instance.variables:

@@ -10,6 +10,7 @@ from hlocheck.results import Finding, Proof, Undecided
 from hlocheck.verifier.ledger import Ledger
 from hlocheck.verifier.shrink import shrink
 from hlocheck.verifier.steps import describe
+from hlocheck.verifier.sweep import SWEEP
 
 _SECONDS_TO_SHRINK = 2.0
 
@@ -52,7 +53,8 @@ class Summary:
         if goal not in self._findings:
             found = ledger.found[goal]
             deadline = min(time.monotonic(), self._deadline) + _SECONDS_TO_SHRINK
-            inputs = shrink(ledger.instance, found.inputs, lambda trial: ledger.judge(trial) == goal, deadline)
+            was_swept = found.found_by == SWEEP
+            inputs = shrink(ledger.instance, found.inputs, lambda at: ledger.judge(at) == goal, deadline, was_swept)
             finding = describe(ledger.instance, goal.kind, inputs, ledger.ulps)
             self._findings[goal] = replace(finding, level=ledger.policy.level(goal), found_by=found.found_by)
         return self._findings[goal]

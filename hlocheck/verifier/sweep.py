@@ -18,8 +18,10 @@ from hlocheck.verifier.classify import Other
 from hlocheck.verifier.ledger import Ledger, necessary_condition
 from hlocheck.verifier.samples import Batch, every_input
 
-_PLAINEST_PER_GROUP = 3
-_OTHERS_PER_GROUP = 3
+SWEEP = "the sweep"
+
+_PLAINEST_PER_GROUP = 2
+_OTHERS_PER_GROUP = 2
 _MOST_GUESSES = 6_000
 _APPROXIMATED_IN_F64 = frozenset({*FUNCTIONS, "pow", "atan2"}) - {"sqrt"}
 
@@ -88,8 +90,8 @@ def _combined(*flags: Array) -> Array:
     return sum(flag.astype(np.int64) << place for place, flag in enumerate(flags))
 
 
-def sweep(ledger: Ledger, batch: Batch, name: str = "the sweep") -> None:
-    _Scan(ledger, batch, name).offer_a_few_of_each()
+def sweep(ledger: Ledger, batch: Batch) -> None:
+    _Scan(ledger, batch, SWEEP).offer_a_few_of_each()
 
 
 def can_enumerate(instance: Instance, most_bits: int) -> bool:
