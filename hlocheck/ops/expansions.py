@@ -117,7 +117,9 @@ def convert(a: Term, to: ElementType) -> Term | None:
 def reduce_precision(a: Term, exponent_bits: int, mantissa_bits: int) -> Term | None:
     if a.type.has_infinity:
         return None
-    # XLA computes with this type in f16.
+    # XLA computes with this type in f16. Asking for no fewer exponent bits than it has changes nothing.
+    if exponent_bits >= a.type.exponent_bits:
+        exponent_bits = F16.exponent_bits
     return a.convert(F16).apply("reduce_precision", attributes=(exponent_bits, mantissa_bits)).convert(a.type)
 
 

@@ -1,7 +1,7 @@
 """Element types in SMT-LIB's floating-point theory.
 
-f8e4m3fn is no IEEE format. Its values are held in f16, which is wide enough for each basic op to be
-rounded twice without harm.
+The 8-bit floats are held in f16: f8e4m3fn is no IEEE format, and Z3 cannot add in f8e5m2. f16 is wide
+enough for each basic op to be rounded twice without harm.
 """
 
 import z3
@@ -11,19 +11,26 @@ from hlocheck.ir.values import to_bits
 from hlocheck.smt.solvers import Formula
 
 
+def _holder(type_: ElementType) -> ElementType:
+    return F16 if type_.bits == 8 else type_
+
+
+def _format(type_: ElementType) -> Formula:
+    return z3.FPSort(type_.exponent_bits, type_.precision)
+
+
 def sort_of(type_: ElementType) -> Formula:
-    held_in = type_ if type_.has_infinity else F16
-    return z3.FPSort(held_in.exponent_bits, held_in.precision)
+    return _format(_holder(type_))
 
 
 def float_constant(type_: ElementType, value: float) -> Formula:
-    held_in = type_ if type_.has_infinity else F16
+    held_in = _holder(type_)
     return z3.simplify(z3.fpBVToFP(z3.BitVecVal(to_bits(held_in, value), held_in.bits), sort_of(type_)))
 
 
 def float_from_bits(type_: ElementType, bits: Formula) -> Formula:
     if type_.has_infinity:
-        return z3.fpBVToFP(bits, sort_of(type_))
+        return _cast(z3.fpBVToFP(bits, _format(type_)), sort_of(type_))
     sign, exponent, fraction = z3.Extract(7, 7, bits), z3.Extract(6, 3, bits), z3.Extract(2, 0, bits)
     subnormal = _cast(z3.fpFP(sign, exponent, fraction), sort_of(type_))
     normal = z3.fpFP(sign, z3.ZeroExt(1, exponent) + 8, z3.Concat(fraction, z3.BitVecVal(0, 7)))
@@ -31,14 +38,14 @@ def float_from_bits(type_: ElementType, bits: Formula) -> Formula:
 
 
 def _cast(x: Formula, sort: Formula) -> Formula:
-    return z3.fpFPToFP(z3.RNE(), x, sort)
+    return x if x.sort() == sort else z3.fpFPToFP(z3.RNE(), x, sort)
 
 
 def round_float(type_: ElementType, x: Formula) -> Formula:
     """A float of any format, rounded once to the type."""
     sort = sort_of(type_)
     if type_.has_infinity:
-        return x if x.sort() == sort else _cast(x, sort)
+        return _cast(_cast(x, _format(type_)), sort)
     # Four exponent bits give the right subnormals, and five reach the top of the range.
     small, large = (_cast(_cast(x, z3.FPSort(bits, type_.precision)), sort) for bits in (4, 5))
     size = z3.fpAbs(large)
@@ -49,7 +56,7 @@ def round_float(type_: ElementType, x: Formula) -> Formula:
 def float_from_integer(type_: ElementType, x: Formula, signed: bool) -> Formula:
     convert = z3.fpSignedToFP if signed else z3.fpUnsignedToFP
     if type_.has_infinity:
-        return convert(z3.RNE(), x, sort_of(type_))
+        return _cast(convert(z3.RNE(), x, _format(type_)), sort_of(type_))
     return round_float(type_, convert(z3.RNE(), x, sort_of(type_)))  # exact in f16 until it overflows the type
 
 
