@@ -46,7 +46,9 @@ def test_bit_level_encoding_gives_the_reference_value(name, type_name):
         if is_by_axioms:
             for point in points:
                 encoding.refine(point)
-            for point, is_right in zip(points, right, strict=True):
+            # Axioms that contradict each other at one point would prove anything there.
+            for point in special_points(instance, 60 * SCALE if type_name == "f8e4m3fn" else 0) + points:
+                is_right = result == constant(type_, IeeeEvaluator(point)(instance.lhs))
                 assert encoding.solve(encoding.is_at(point) & is_right, effort()).status == "sat", point
         wrong = any_of(*(encoding.is_at(point) & ~is_right for point, is_right in zip(points, right, strict=True)))
         answer = encoding.solve(wrong, effort())

@@ -24,7 +24,8 @@ def correctly_rounded(op: str, type_: ElementType, *operands: float) -> tuple[fl
     """An op's result in a type, and whether it overflowed or underflowed."""
     result = compute(_CONTEXT, op, *(gmpy2.mpfr(operand, 53) for operand in operands))
     if not gmpy2.is_regular(result):
-        return round_to(type_, float(result)), result.rc != 0
+        value, lost_infinity = round_with_range(type_, float(result))
+        return value, lost_infinity or result.rc != 0
     if abs(exponent := gmpy2.get_exp(result)) > _HUGE_EXPONENT:
         return round_to(type_, math.copysign(math.inf if exponent > 0 else 0, gmpy2.sign(result))), True
     # MPFR tells which way it rounded, so a second rounding can break a false tie.
@@ -32,10 +33,11 @@ def correctly_rounded(op: str, type_: ElementType, *operands: float) -> tuple[fl
 
 
 def round_with_range(type_: ElementType, exact: Fraction | float, tie_break: int = 0) -> tuple[float, bool]:
+    """An exact infinity overflows a type that has none."""
     value = round_to(type_, exact, tie_break)
     if isinstance(exact, float) and not math.isfinite(exact):
         return value, exact == exact and value != value
-    underflows = abs(value) <= type_.smallest_normal and abs(exact) < type_.smallest_normal
+    underflows = abs(exact) < type_.smallest_normal
     return value, not math.isfinite(value) or (underflows and (value != exact or tie_break != 0))
 
 
