@@ -47,6 +47,11 @@ def _complete(report: Report) -> Report:
     return report
 
 
+def _names_a_file(text: str) -> bool:
+    # `Path.exists` raises for a text that is too long to be a path.
+    return not ARROW.search(text) and (text.endswith(".rule") or os.access(text.replace("\0", ""), os.F_OK))
+
+
 def parse(rules: Rules, *, types: Words = (), when: str | None = None) -> tuple[Rule, ...]:
     """The rules of a text, a file or a folder, or of several. A string with no arrow may name a file.
 
@@ -58,7 +63,7 @@ def parse(rules: Rules, *, types: Words = (), when: str | None = None) -> tuple[
             loader.rules.append(item)
         elif isinstance(item, Rule):
             loader.add_text(print_rule(item), "<rule>")
-        elif isinstance(item, str) and (ARROW.search(item) or not (item.endswith(".rule") or os.path.exists(item))):  # noqa: PTH110 (`Path.exists` raises on a long text)
+        elif isinstance(item, str) and not _names_a_file(item):
             loader.add_text(item, "<text>")
         else:
             loader.add_path(Path(item))
@@ -91,7 +96,9 @@ def verify(
     return _complete(verify_rules(parse(rules, types=types, when=when), options))
 
 
-def confirm(report: Report | dict[str, Any] | FilePath, *, device: str = "auto", repro: FilePath | None = None) -> Report:
+def confirm(
+    report: Report | dict[str, Any] | FilePath, *, device: str = "auto", repro: FilePath | None = None
+) -> Report:
     """Run the counterexamples of a report, of its `to_dict()` or of its JSON file on this machine."""
     if not isinstance(report, Report):
         report = report_from_dict(report) if isinstance(report, dict) else read_report(Path(report))

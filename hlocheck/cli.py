@@ -37,8 +37,12 @@ class Framework(StrEnum):
 
 
 _PATHS_HELP = "Rule files, or folders of them."
-Formats = Annotated[Format, Option("--format", case_sensitive=False, help="What to write to standard output.")]
-Engines = Annotated[Engine, Option(case_sensitive=False, help="z3: search with Z3's floating-point theory alone.")]
+Formats = Annotated[
+    Format, Option("--format", case_sensitive=False, help="What to write to standard output.")
+]
+Engines = Annotated[
+    Engine, Option(case_sensitive=False, help="z3: search with Z3's floating-point theory alone.")
+]
 Devices = Annotated[Device, Option(case_sensitive=False, help="auto: the GPU if JAX has one, else the CPU.")]
 Frameworks = Annotated[Framework, Option(case_sensitive=False, help="What runs the counterexamples.")]
 Timeout = Annotated[float, Option(metavar="SECONDS", help="Time for one rule at one type.")]
@@ -76,7 +80,9 @@ def _hlocheck(
 def verify(
     paths: Annotated[list[Path] | None, Argument(metavar="PATH...", help=_PATHS_HELP, readable=False)] = None,
     expressions: Annotated[list[str] | None, Option("-e", metavar="RULE", help="A rule. Repeatable.")] = None,
-    types: Annotated[list[str] | None, Option("--type", metavar="TYPE", help="Check these types instead.")] = None,
+    types: Annotated[
+        list[str] | None, Option("--type", metavar="TYPE", help="Check these types instead.")
+    ] = None,
     when: Annotated[str | None, Option(metavar="CONDITION", help="Add to each rule's precondition.")] = None,
     confirm: Annotated[bool, Option(help="Run each counterexample on the real compiler.")] = True,
     device: Devices = Device.AUTO,
@@ -131,7 +137,9 @@ def test(
 
 @app.command()
 def confirm(
-    path: Annotated[Path, Argument(metavar="REPORT.json", help="From `verify --format json`.", readable=False)],
+    path: Annotated[
+        Path, Argument(metavar="REPORT.json", help="From `verify --format json`.", readable=False)
+    ],
     device: Devices = Device.AUTO,
     framework: Frameworks = Framework.JAX,
     repro: Repro = None,
@@ -171,7 +179,10 @@ def _with_problem(report: Report, problem: Problem) -> Report:
 def _with_reproducers(report: Report, folder: Path | None) -> Report:
     try:
         if folder:
-            print(f"wrote {counted(len(write_reproducers(report, folder)), 'script')} to {folder}", file=sys.stderr)
+            print(
+                f"wrote {counted(len(write_reproducers(report, folder)), 'script')} to {folder}",
+                file=sys.stderr,
+            )
     except InputError as error:
         return _with_problem(report, error.problem)
     return report

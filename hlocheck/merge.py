@@ -19,7 +19,7 @@ def _reading_order(finding: Finding) -> tuple[int, ...]:
 
 def _source(rule: Rule) -> Source | None:
     if not rule.source:
-        return rule.place and Source(rule.place.file, rule.place.line)
+        return Source(rule.place.file, rule.place.line) if rule.place else None
     match = re.fullmatch(r"(.+):([0-9]{1,9})", rule.source)
     return Source(match[1], int(match[2])) if match else Source(rule.source)
 

@@ -26,7 +26,9 @@ class Policy:
     def __init__(self, rule: Rule, options: Options) -> None:
         self._rule, self._options = rule, options
         self._fast_math = "fast_math" in rule.requires
-        self.goals = tuple(dict.fromkeys(self.goal(kind, special) for kind in Kind for special in (False, True)))
+        self.goals = tuple(
+            dict.fromkeys(self.goal(kind, special) for kind in Kind for special in (False, True))
+        )
 
     def goal(self, kind: Kind, lhs_special: bool) -> Goal:
         return Goal(kind, lhs_special if kind is Kind.DOMAIN and self._fast_math else None)
@@ -35,17 +37,21 @@ class Policy:
         if goal.kind in self._options.deny:
             return Level.ERROR
         default = DEFAULT_LEVELS[goal.kind]
-        excused = self._fast_math and (default is Level.WARNING or goal.kind is Kind.NONFINITE or goal.lhs_special)
+        excused = self._fast_math and (
+            default is Level.WARNING or goal.kind is Kind.NONFINITE or goal.lhs_special
+        )
         allowed = goal.kind in self._options.allow or goal.kind in self._rule.allow
         return Level.NOTE if excused or allowed else default
 
     def is_expected(self, goal: Goal) -> bool:
-        return self._options.pursue_expectations and any(each.subject is goal.kind for each in self._rule.expect)
+        return self._options.pursue_expectations and any(
+            each.subject is goal.kind for each in self._rule.expect
+        )
 
 
 @dataclass(frozen=True)
 class TypeResult:
-    """The answers for one rule at one type. `is_met` is whether some input meets `when:`, if that is known."""
+    """The answers for one rule at one type. `is_met` is whether some input meets `when:`, if known."""
 
     type: str
     findings: tuple[Finding, ...] = ()

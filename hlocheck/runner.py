@@ -31,7 +31,9 @@ def _verify_in(idle: "LifoQueue[Worker]", rule: Rule, type_: ElementType, option
     result = nothing_decided(policy, type_.name, f"the time limit of {options.timeout:g} s ran out")
     worker = idle.get()
     try:
-        for progress in worker.stream(_VERIFIER, rule, type_, options, seconds=options.timeout + _GRACE_SECONDS):
+        for progress in worker.stream(
+            _VERIFIER, rule, type_, options, seconds=options.timeout + _GRACE_SECONDS
+        ):
             result = progress
     except WorkerTimedOut:
         pass
@@ -63,8 +65,9 @@ def verify_rules(rules: Sequence[Rule], options: Options, listener: Listener = l
 
     def merged(index: int) -> Outcome:
         outcome = merge(rules[index], [job.result() for job in jobs[index]])
-        is_tested = options.pursue_expectations and isinstance(outcome, RuleResult)
-        return hold_to_expectations(rules[index], outcome) if is_tested else outcome
+        if options.pursue_expectations and isinstance(outcome, RuleResult):
+            return hold_to_expectations(rules[index], outcome)
+        return outcome
 
     # Unwinds in reverse: queued jobs are dropped, then the processes killed, then the threads joined.
     with ExitStack() as stack:
@@ -89,7 +92,9 @@ def verify_rules(rules: Sequence[Rule], options: Options, listener: Listener = l
                 outcomes[index] = outcome
                 listener(outcome)
         except KeyboardInterrupt:
-            finished_before_interrupt = [index for index, each in enumerate(jobs) if all(map(Future.done, each))]
+            finished_before_interrupt = [
+                index for index, each in enumerate(jobs) if all(map(Future.done, each))
+            ]
     for index in finished_before_interrupt or ():
         if index not in outcomes:
             outcomes[index] = merged(index)

@@ -69,6 +69,9 @@ def random_rule(seed, is_float, variables):
         lhs, rhs = sorted(sides, key=lambda side: sum(name in side for name in variables), reverse=True)
         if all(name in lhs for name in variables):
             break
-    guards = [_filled(chance.choice(conditions), chance.choice([x, *variables]), y) for _ in range(chance.randrange(3))]
+    guards = [
+        _filled(chance.choice(conditions), chance.choice([x, *variables]), y)
+        for _ in range(chance.randrange(3))
+    ]
     when = f"when: {' and '.join(f'({guard})' for guard in guards)}\n" if guards else ""
     return f"{when}{lhs} => {rhs}"

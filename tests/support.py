@@ -56,7 +56,9 @@ def uses_of(op, type_):
         "reduce_precision": ["5, 10", "8, 7", "4, 3", "3, 1", "2, 0", "11, 52"],
     }
     declarations = f"vars: R: {UNSIGNED[type_.bits]}\n" if op.name == "stochastic_convert" else ""
-    calls = [f"{op.name}({operands}, {tail})" for tail in tails.get(op.name, [])] or [f"{op.name}({operands})"]
+    calls = [f"{op.name}({operands}, {tail})" for tail in tails.get(op.name, [])] or [
+        f"{op.name}({operands})"
+    ]
     return [instance_of(f"{declarations}{call} => {call}", type_) for call in calls]
 
 
@@ -75,7 +77,9 @@ def special_points(instance, limit):
     combinations = list(itertools.product(*pools))
     if len(combinations) > limit:
         combinations = random.Random(0).sample(combinations, limit)
-    return [dict(zip((node.label for node in instance.variables), bits, strict=True)) for bits in combinations]
+    return [
+        dict(zip((node.label for node in instance.variables), bits, strict=True)) for bits in combinations
+    ]
 
 
 def columns_of(points):

@@ -35,7 +35,9 @@ def constant(type_, value):
     return z3.BoolVal(bool(value)) if type_ is PRED else z3.BitVecVal(value, type_.bits)
 
 
-@pytest.mark.parametrize(("name", "type_name"), ops_at("f8e4m3fn", "f8e5m2", "bf16", "f32", "s8", "u16", "pred"))
+@pytest.mark.parametrize(
+    ("name", "type_name"), ops_at("f8e4m3fn", "f8e5m2", "bf16", "f32", "s8", "u16", "pred")
+)
 def test_bit_level_encoding_gives_the_reference_value(name, type_name):
     for instance in uses_of(OPS[name], TYPES[type_name]):
         encoding = BitEncoding(instance, 4, only_z3=True)
@@ -50,7 +52,9 @@ def test_bit_level_encoding_gives_the_reference_value(name, type_name):
             for point in special_points(instance, 60 * SCALE if type_name == "f8e4m3fn" else 0) + points:
                 is_right = result == constant(type_, IeeeEvaluator(point)(instance.lhs))
                 assert encoding.solve(encoding.is_at(point) & is_right, effort()).status == "sat", point
-        wrong = any_of(*(encoding.is_at(point) & ~is_right for point, is_right in zip(points, right, strict=True)))
+        wrong = any_of(
+            *(encoding.is_at(point) & ~is_right for point, is_right in zip(points, right, strict=True))
+        )
         answer = encoding.solve(wrong, effort())
         assert answer.status == "unsat", (instance.lhs, answer)
 
@@ -73,10 +77,14 @@ def has_value(type_, meaning, value):
         return meaning == (bool(value) if type_ is PRED else int(value))
     if value != value:
         return meaning.nan
-    sign = meaning.negative == reals.is_below_zero(reals.exactly(value) if isinstance(value, float) else value)
+    sign = meaning.negative == reals.is_below_zero(
+        reals.exactly(value) if isinstance(value, float) else value
+    )
     if value in (0, math.inf, -math.inf):
         return (meaning.inf if value else meaning.zero) & sign
-    low, high = reals.rational_ends(reals.magnitude(reals.exactly(value) if isinstance(value, float) else value))
+    low, high = reals.rational_ends(
+        reals.magnitude(reals.exactly(value) if isinstance(value, float) else value)
+    )
     size = meaning.size.value
     return meaning.regular & sign & (size >= z3.RealVal(str(low))) & (size <= z3.RealVal(str(high)))
 
@@ -92,7 +100,9 @@ def test_arithmetic_encoding_admits_the_true_value(name, type_name, ideal):
         result = encoding.read(instance.lhs)
         for point in special_points(instance, 10 * SCALE):
             value = (IdealEvaluator(point, 40) if ideal else IeeeEvaluator(point))(instance.lhs)
-            if value is UNDETERMINED or (isinstance(value, reals.Interval) and not 1e-99 < abs(value.low) < 1e99):
+            if value is UNDETERMINED or (
+                isinstance(value, reals.Interval) and not 1e-99 < abs(value.low) < 1e99
+            ):
                 continue
             pins = [
                 has_value(node.type, meaning, from_bits(node.type, point[node.label]))

@@ -22,7 +22,8 @@ from hlocheck.ops.table import OPS
 def points_for(instance):
     chance = random.Random(1)
     noise = [
-        {node.label: chance.getrandbits(node.type.bits) for node in instance.variables} for _ in range(40 * SCALE)
+        {node.label: chance.getrandbits(node.type.bits) for node in instance.variables}
+        for _ in range(40 * SCALE)
     ]
     return special_points(instance, 200 * SCALE) + noise
 
@@ -55,7 +56,9 @@ def test_one_ideal_step_rounds_to_the_ieee_result(name, type_name):
             elif isinstance(ideal, float):
                 assert identical(round_to(type_, ideal), ieee), point
             elif all(2**-1070 < abs(end) < 2**1023 for end in reals.ends(ideal)):
-                ends = [round_to(type_, Fraction(*map(int, end.as_integer_ratio()))) for end in reals.ends(ideal)]
+                ends = [
+                    round_to(type_, Fraction(*map(int, end.as_integer_ratio()))) for end in reals.ends(ideal)
+                ]
                 assert any(identical(end, ieee) for end in ends), point
     assert decided > 20
 

@@ -35,7 +35,9 @@ def is_known_departure(name, node, operands):
         return operands[1] >= 64
     if name == "reduce_precision" and not type_.has_infinity:
         # jaxlib 0.10.2 narrows the range to that of an IEEE format with as many exponent bits.
-        return node.attributes[0] == type_.exponent_bits and not type_.smallest_normal <= abs(operands[0]) <= 240
+        return (
+            node.attributes[0] == type_.exponent_bits and not type_.smallest_normal <= abs(operands[0]) <= 240
+        )
     # JAX computes it as 1 / (1 + exp(-x)) in the type itself, where the overflow of exp is a NaN.
     return name == "logistic" and not type_.has_infinity and operands[0] < -6
 
@@ -45,7 +47,9 @@ def agrees(name, type_, expected, actual):
         return identical(expected, actual)
     if expected == 0 or not math.isfinite(expected):
         return identical(expected, actual)
-    return close(type_, expected, actual, ulps=8) or math.isclose(expected, actual, rel_tol=2 ** (10 - type_.precision) if type_.bits >= 32 else 0)
+    return close(type_, expected, actual, ulps=8) or math.isclose(
+        expected, actual, rel_tol=2 ** (10 - type_.precision) if type_.bits >= 32 else 0
+    )
 
 
 @pytest.mark.parametrize(("name", "type_name"), ops_at())

@@ -31,7 +31,9 @@ def kinds_that_occur(instance):
     found = {}
     for batch in every_input(instance):
         evaluate = ArrayEvaluator(batch.inputs, len(batch))
-        differ = ~identical_arrays(instance.lhs.type, evaluate(instance.lhs).values, evaluate(instance.rhs).values)
+        differ = ~identical_arrays(
+            instance.lhs.type, evaluate(instance.lhs).values, evaluate(instance.rhs).values
+        )
         for row in np.flatnonzero(evaluate(instance.when).values & differ):
             judged = classify(instance, batch.point(row), 4, agree=lambda _: False)
             if isinstance(judged, Difference):
@@ -65,7 +67,9 @@ def false_proofs(instance):
 def test_proofs_of_random_rules_hold_at_every_input(type_, batch):
     proved = []
     for number in range(RULES_IN_A_BATCH):
-        text = random_rule(f"{type_} {batch} {number}", type_.startswith("f"), ["A", "B"] if number == 0 else ["A"])
+        text = random_rule(
+            f"{type_} {batch} {number}", type_.startswith("f"), ["A", "B"] if number == 0 else ["A"]
+        )
         wrong, proofs = false_proofs(instance_of(text, type_))
         assert not wrong, text
         proved += [kind for kind, method in proofs if kind in IDEAL_KINDS and "Z3" in method]

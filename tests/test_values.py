@@ -9,14 +9,27 @@ from support import REAL_TYPES
 
 from hlocheck.evaluate.formats import close_arrays, decode, encode, identical_arrays, round_array
 from hlocheck.ir.types import F8E5M2, F16, F32
-from hlocheck.ir.values import close, from_bits, from_ordinal, identical, ordinal, read_bits, round_to, spell_bits
+from hlocheck.ir.values import (
+    close,
+    from_bits,
+    from_ordinal,
+    identical,
+    ordinal,
+    read_bits,
+    round_to,
+    spell_bits,
+)
 
 FLOATS = [type_ for type_ in REAL_TYPES if type_.is_float]
 
 
 def some_bits(type_):
     chance = random.Random(0)
-    return list(range(1 << type_.bits)) if type_.bits <= 8 else [chance.getrandbits(type_.bits) for _ in range(3000)]
+    return (
+        list(range(1 << type_.bits))
+        if type_.bits <= 8
+        else [chance.getrandbits(type_.bits) for _ in range(3000)]
+    )
 
 
 @pytest.mark.parametrize("type_", FLOATS, ids=str)
@@ -66,4 +79,6 @@ def test_rounding_through_f16_is_harmless_for_8_bit_floats(type_, operation):
     """The bit-level encoding relies on it."""
     values = decode(type_, np.arange(256))
     exact = operation(*np.meshgrid(values, values))
-    assert identical_arrays(type_, round_array(type_, exact), round_array(type_, round_array(F16, exact))).all()
+    assert identical_arrays(
+        type_, round_array(type_, exact), round_array(type_, round_array(F16, exact))
+    ).all()

@@ -21,14 +21,18 @@ _SECONDS_A_RUN = 60
 
 def situate(rule: Rule, finding: Finding) -> tuple[Instance, Inputs]:
     instance = Instance(rule, TYPES[finding.type])
-    return instance, {node.label: read_bits(node.type, finding.inputs[node.label]) for node in instance.variables}
+    return instance, {
+        node.label: read_bits(node.type, finding.inputs[node.label]) for node in instance.variables
+    }
 
 
 class Confirmer:
     def __init__(self, device: Device, ulps: int) -> None:
         self._device, self._ulps = device, ulps
         # JAX would otherwise take most of a GPU's memory for a few scalars.
-        environment = {"XLA_PYTHON_CLIENT_PREALLOCATE": os.environ.get("XLA_PYTHON_CLIENT_PREALLOCATE", "false")}
+        environment = {
+            "XLA_PYTHON_CLIENT_PREALLOCATE": os.environ.get("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+        }
         # With jit switched off, every compiler would look innocent.
         environment["JAX_DISABLE_JIT"] = environment["JAX_DEBUG_NANS"] = environment["JAX_DEBUG_INFS"] = "0"
         self._worker = Worker(environment | ({"JAX_PLATFORMS": "cpu"} if device is Device.CPU else {}))
@@ -40,7 +44,9 @@ class Confirmer:
     def machine(self) -> Run:
         """A run with only the device and the versions filled in."""
         try:
-            (found,) = self._worker.stream(f"{_DEVICE_MODULE}:choose", str(self._device), seconds=_SECONDS_A_RUN)
+            (found,) = self._worker.stream(
+                f"{_DEVICE_MODULE}:choose", str(self._device), seconds=_SECONDS_A_RUN
+            )
         except WorkerFailed as failure:
             if self._device is Device.GPU:
                 hint = "install JAX for CUDA with `pip install 'jax[cuda12]'`, or use --device cpu"
@@ -50,7 +56,9 @@ class Confirmer:
 
     def confirm(self, rule: Rule, result: RuleResult) -> RuleResult:
         findings = (
-            replace(finding, runs=(self._run(rule, finding),), earlier_runs=finding.earlier_runs + finding.runs)
+            replace(
+                finding, runs=(self._run(rule, finding),), earlier_runs=finding.earlier_runs + finding.runs
+            )
             for finding in result.findings
         )
         return replace(result, findings=tuple(findings))
@@ -64,7 +72,9 @@ class Confirmer:
         for title, name in script.RUNS.items():
             try:
                 task = f"{_DEVICE_MODULE}:run"
-                (values[name],) = self._worker.stream(task, machine.device, *source, title, seconds=_SECONDS_A_RUN)
+                (values[name],) = self._worker.stream(
+                    task, machine.device, *source, title, seconds=_SECONDS_A_RUN
+                )
             except WorkerFailed as failure:
                 failures[name] = str(failure).splitlines()[0]
         status, reason = Measurement(instance, finding, self._ulps, values, failures).status()

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 import jax
-import jaxlib
+import jaxlib.version
 import numpy as np
 
 from hlocheck.ir.values import Value
@@ -18,7 +18,7 @@ def choose(platform: str) -> Iterator[dict[str, str]]:
     device = jax.devices(platform)[0]
     jax.config.update("jax_default_device", device)
     yield {
-        "version": jaxlib.__version__,
+        "version": jaxlib.version.__version__,
         "jax_version": jax.__version__,
         "device": device.platform,
         "device_name": device.device_kind,

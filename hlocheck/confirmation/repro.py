@@ -17,8 +17,12 @@ def write_reproducers(report: Report, folder: Path) -> list[Path]:
         for finding in result.findings:
             assert rule
             remarks = [f"{result.name}: {result.rule}", *([f"when: {result.when}"] if result.when else [])]
-            remarks.append(f"{finding.kind}: the left side is {finding.lhs}, and the right side {finding.rhs}")
-            stem = name = re.sub(r"[^a-z0-9]", "_", f"{result.name[:80]}_{finding.kind}_{finding.type}".lower())
+            remarks.append(
+                f"{finding.kind}: the left side is {finding.lhs}, and the right side {finding.rhs}"
+            )
+            stem = name = re.sub(
+                r"[^a-z0-9]", "_", f"{result.name[:80]}_{finding.kind}_{finding.type}".lower()
+            )
             copies = 1
             while name in scripts:
                 copies += 1

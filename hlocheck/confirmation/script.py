@@ -77,7 +77,9 @@ def _value(type_: ElementType, value: Value) -> str:
         return f"pred({bool(value)})"
     # ml_dtypes rounds through f32, so the narrow types get every digit.
     text = spell(type_, value) if type_.bits >= 32 else repr(value)
-    return f"{type_}({text if math.isfinite(value) else re.sub('inf|nan', lambda word: f'np.{word[0]}', text)})"
+    return (
+        f"{type_}({text if math.isfinite(value) else re.sub('inf|nan', lambda word: f'np.{word[0]}', text)})"
+    )
 
 
 def _input(type_: ElementType, bits: int) -> str:
@@ -118,7 +120,9 @@ def _function(name: str, side: Node, parameters: list[Node], nonnegative: list[N
     body = _Body()
     result = body(side)
     lines += [*body.lines, f"return {result}"]
-    return f"\n\ndef {name}({', '.join(map(_identifier, parameters))}):\n" + "".join(f"    {line}\n" for line in lines)
+    return f"\n\ndef {name}({', '.join(map(_identifier, parameters))}):\n" + "".join(
+        f"    {line}\n" for line in lines
+    )
 
 
 def _parameters(instance: Instance) -> list[Node]:
@@ -151,11 +155,14 @@ def _dtype(type_: ElementType) -> str:
 
 def arguments(instance: Instance, inputs: Inputs) -> str:
     """Defines `arguments`. Passing them at run time keeps constant folding from hiding the rewrite."""
-    return f"arguments = [{', '.join(_input(node.type, inputs[node.label]) for node in _parameters(instance))}]\n"
+    values = (_input(node.type, inputs[node.label]) for node in _parameters(instance))
+    return f"arguments = [{', '.join(values)}]\n"
 
 
 def reproducer(instance: Instance, inputs: Inputs, remarks: list[str]) -> str:
-    at = ", ".join(f"{node.label} = {spell_bits(node.type, inputs[node.label])}" for node in instance.variables)
+    at = ", ".join(
+        f"{node.label} = {spell_bits(node.type, inputs[node.label])}" for node in instance.variables
+    )
     # `ascii` leaves no line break in a remark. The first two lines could declare an encoding.
     comments = ["A counterexample to a rewrite, found by hlocheck. It needs only JAX.", ""]
     comments += [ascii(remark)[1:-1] for remark in [*remarks, f"input: {at or 'none'}"]]

@@ -35,7 +35,9 @@ class Measurement:
             return True
         if not type_.is_float or not self._differ(value, lhs) or close(type_, lhs, rhs, self.ulps):
             return False
-        nearly = close(type_, value, rhs, self.ulps) or math.isclose(value, rhs, rel_tol=2 ** (-type_.precision / 2))
+        nearly = close(type_, value, rhs, self.ulps) or math.isclose(
+            value, rhs, rel_tol=2 ** (-type_.precision / 2)
+        )
         return nearly and not abs(value - lhs) <= abs(value - rhs)
 
     def status(self) -> tuple[str, str]:
@@ -48,13 +50,18 @@ class Measurement:
         if not self._differ(values["lhs"], values["rhs"]):
             return NOT_REPRODUCED, self._why_not()
         if self.failures:
-            return REPRODUCED, f"the sides differ here, but compiling the left failed: {min(self.failures.values())}"
+            return (
+                REPRODUCED,
+                f"the sides differ here, but compiling the left failed: {min(self.failures.values())}",
+            )
         jit, without = values["jit"], values["jit_without_simplifier"]
         if self._is_about_rhs(jit) and not self._is_about_rhs(without):
             return LIVE, "under jit the simplifier gives the right side's result"
         reason = "the sides differ here, but this simplifier does not apply the rule"
         if self._is_about_rhs(jit):
-            reason = "jit gives the right side's result even with the simplifier off, so something else does it"
+            reason = (
+                "jit gives the right side's result even with the simplifier off, so something else does it"
+            )
         elif self._differ(jit, values["lhs"]):
             reason += "; jit changes the result in another way"
         elif self.instance.rule.requires:

@@ -34,7 +34,9 @@ def report_from_dict(data: Any, place: Place | None = None) -> Report:
     if not isinstance(data, dict) or "format" not in data:
         raise InputError("this is not a report", _HINT, place)
     if data["format"] != FORMAT:
-        raise InputError(f"the report is of format {data['format']!r}, not {FORMAT}", "upgrade hlocheck", place)
+        raise InputError(
+            f"the report is of format {data['format']!r}, not {FORMAT}", "upgrade hlocheck", place
+        )
     try:
         return msgspec.convert(data, Report)
     except msgspec.ValidationError as error:
@@ -50,7 +52,9 @@ def rule_of(result: RuleResult) -> Rule:
         "requires": ", ".join(result.requires),
     }
     loader = Loader()
-    loader.add_text("".join(f"{key}: {value}\n" for key, value in fields.items() if value) + result.rule, "report")
+    loader.add_text(
+        "".join(f"{key}: {value}\n" for key, value in fields.items() if value) + result.rule, "report"
+    )
     if loader.problems or len(loader.rules) != 1:
         cause = loader.problems[0].message if loader.problems else "it is more than one rule"
         raise InputError(f"the report's rule `{result.name}` cannot be read: {cause}", _HINT)

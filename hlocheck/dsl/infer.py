@@ -75,7 +75,9 @@ class Inference:
         if len(self.terms) > MAX_TERMS:
             raise too_large(parsed.place(syntax))
         if depth > MAX_DEPTH:
-            message = f"with its `let`s expanded, the expression is nested past the limit of {MAX_DEPTH} levels"
+            message = (
+                f"with its `let`s expanded, the expression is nested past the limit of {MAX_DEPTH} levels"
+            )
             raise InputError(message, "check a smaller part of it", parsed.place(syntax))
         if syntax.form == "name" and syntax.text in self.lets:
             definition = self.lets[syntax.text]
@@ -84,7 +86,9 @@ class Inference:
             term = self._call(parsed, syntax, depth)
         elif syntax.form == "name":
             fresh = Slot(self.declared.get(syntax.text), holds_variable=True)
-            term = Typed("var", self.variables.setdefault(syntax.text, fresh), syntax, parsed, (), (syntax.text,))
+            term = Typed(
+                "var", self.variables.setdefault(syntax.text, fresh), syntax, parsed, (), (syntax.text,)
+            )
         else:
             slot = Slot(PRED if syntax.text in ("true", "false") else None)
             term = Typed("const", slot, syntax, parsed, (), (syntax.text,))
@@ -103,7 +107,9 @@ class Inference:
             hint = "write a comparison" if wanted.pinned is PRED else f"write `convert(…, {wanted.pinned})`"
             raise InputError(message, hint, term.place)
         # The side with a variable stays the root, which keeps chains short.
-        root, other = (given, wanted) if given.holds_variable and not wanted.holds_variable else (wanted, given)
+        root, other = (
+            (given, wanted) if given.holds_variable and not wanted.holds_variable else (wanted, given)
+        )
         root.pinned = root.pinned or other.pinned
         other.merged_into = root
 
@@ -111,7 +117,8 @@ class Inference:
         op, arguments = _resolve(parsed, syntax)
         operands = tuple(self.expression(parsed, argument, depth + 1) for argument in arguments[: op.arity])
         attributes = tuple(
-            _attribute(parsed, argument, name) for name, argument in zip(op.attributes, arguments[op.arity :], strict=False)
+            _attribute(parsed, argument, name)
+            for name, argument in zip(op.attributes, arguments[op.arity :], strict=False)
         )
         user = f"`{op.symbol or op.name}`"
         if op.signature is Signature.CONVERT:

@@ -39,7 +39,9 @@ class Loader:
             return
         blocks = list(split_blocks(Span.whole(text.removeprefix("\ufeff"), file)))
         if not blocks:
-            self.problems.append(Problem("there is no rule here", "write one, such as `A + 0 => A`", Place(file)))
+            self.problems.append(
+                Problem("there is no rule here", "write one, such as `A + 0 => A`", Place(file))
+            )
         problems: list[Problem] = []
         for number, block in enumerate(blocks, 1):
             if len(problems) == MAX_PROBLEMS_PER_FILE and block[0].form is not Form.HEADER:
@@ -47,7 +49,9 @@ class Loader:
                 problems.append(Problem(message, "is it a rule file?", block[0].whole.place()))
                 break
             try:
-                self.rules.append(build_rule(block, f"{name}_{number}" if blocks[1:] else name, self._overrides))
+                self.rules.append(
+                    build_rule(block, f"{name}_{number}" if blocks[1:] else name, self._overrides)
+                )
             except InputError as error:
                 problems.append(error.problem)
         self.problems += problems
@@ -59,7 +63,9 @@ class Loader:
         except OSError:
             files = [path]  # reading it reports the cause
         if not files:
-            self.problems.append(Problem("the folder has no `.rule` file", "check the path", Place(str(path))))
+            self.problems.append(
+                Problem("the folder has no `.rule` file", "check the path", Place(str(path)))
+            )
         for file in files:
             try:
                 self.add_text(read_text(file, MAX_FILE_BYTES), str(file), re.sub(r"[\s#:]+", "_", file.stem))

@@ -6,7 +6,15 @@ from hlocheck.ir.types import OWN
 from hlocheck.ops.table import OPS, Signature
 
 _OR, _AND, _NOT, _COMPARISON, _SUM, _PRODUCT, _SIGN, _ATOM = range(8)
-_BINDING = {"or": _OR, "and": _AND, "add": _SUM, "sub": _SUM, "mul": _PRODUCT, "div": _PRODUCT, "rem": _PRODUCT}
+_BINDING = {
+    "or": _OR,
+    "and": _AND,
+    "add": _SUM,
+    "sub": _SUM,
+    "mul": _PRODUCT,
+    "div": _PRODUCT,
+    "rem": _PRODUCT,
+}
 
 _Text = tuple[str, int]
 

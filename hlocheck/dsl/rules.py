@@ -104,7 +104,9 @@ def _require_bound(name: str, bound: set[str], where: str, place: Place) -> None
         raise InputError(f"`{name}` is {where}, but not on the left side", hint, place)
 
 
-def _bound_expression(inference: Inference, parsed: Parsed, where: str, syntax: Syntax | None = None) -> Typed:
+def _bound_expression(
+    inference: Inference, parsed: Parsed, where: str, syntax: Syntax | None = None
+) -> Typed:
     bound, start = set(inference.variables), len(inference.terms)
     expression = inference.expression(parsed, syntax)
     for term in inference.terms[start:]:
@@ -121,7 +123,9 @@ def _types_to_check(inference: Inference, named: tuple[ElementType, ...]) -> tup
     shared = [type_ for type_ in named if type_ in present]
     for term in inference.terms:
         if named and not shared and term.op == "var" and term.syntax.text not in inference.declared:
-            message = f"`{term.syntax.text}` is used as {term.slot.type}, and nothing in the rule is {named[0]}"
+            message = (
+                f"`{term.syntax.text}` is used as {term.slot.type}, and nothing in the rule is {named[0]}"
+            )
             raise InputError(message, f"check its uses, or write `types: {term.slot.type}`", term.place)
     return ((*shared, *(type_ for type_ in present if type_ is not PRED), PRED)[0],)
 

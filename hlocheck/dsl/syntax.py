@@ -49,7 +49,9 @@ def _canonical_number(token: Token, text: str) -> str:
     digits, _, exponent = text.partition("e") if "x" not in text else (text, "", "")
     if len(digits) > MAX_DIGITS or len(exponent) > 6 or abs(int(exponent or 0)) > MAX_DECIMAL_EXPONENT:
         limits = f"{MAX_DIGITS} digits and an exponent of {MAX_DECIMAL_EXPONENT}"
-        raise TokenError(token, f"the number is past the limit of {limits}", "no type holds it; write `inf` or 0")
+        raise TokenError(
+            token, f"the number is past the limit of {limits}", "no type holds it; write `inf` or 0"
+        )
     if "x" in text:
         return hex(int(text, 16))
     number = Decimal(text).normalize(Context(prec=MAX_DIGITS))
@@ -99,7 +101,8 @@ class _Builder(Transformer[Token, Syntax]):
         operands = [part for part in parts if isinstance(part, Syntax)]
         tokens = [part for part in parts if isinstance(part, Token)]
         result, *links = (
-            _call(token.type.lower(), token, *pair) for token, pair in zip(tokens, pairwise(operands), strict=True)
+            _call(token.type.lower(), token, *pair)
+            for token, pair in zip(tokens, pairwise(operands), strict=True)
         )
         for link in links:
             result = _call("and", link.token, result, link)
@@ -136,7 +139,13 @@ def _unexpected_token(span: Span, error: UnexpectedToken) -> InputError:
     offset = len(span.text.rstrip()) if at_end else token.start_pos or 0
     found = "the line ends" if at_end else f"found `{token[:20]}`"
     if not expected & OPERAND_ENDS - {"_RIGHT", "_END_ABS", "_END_FLOOR", "_END_CEIL", "SUPERSCRIPT"}:
-        closers = {"_RIGHT": "`)`", "_END_ABS": "`|`", "_END_FLOOR": "`⌋`", "_END_CEIL": "`⌉`", "ARROW": "`=>`"}
+        closers = {
+            "_RIGHT": "`)`",
+            "_END_ABS": "`|`",
+            "_END_FLOOR": "`⌋`",
+            "_END_CEIL": "`⌉`",
+            "ARROW": "`=>`",
+        }
         missing = next((text for name, text in closers.items() if name in expected), "the end of the line")
         if token.type in ("NAME", "NUMBER", "CONSTANT", "_LEFT", "FUNCTION"):
             wanted, hint = "an operator", "write `2 * A` for a product, and `log(A)` for a call"
@@ -148,7 +157,9 @@ def _unexpected_token(span: Span, error: UnexpectedToken) -> InputError:
             wanted, hint = missing, "check that the brackets pair up"
     else:
         wanted = "an operand"
-        hint = _MISSPELLINGS.get(span.text[offset - 1 : offset + 1], "write a variable, a number or a call here")
+        hint = _MISSPELLINGS.get(
+            span.text[offset - 1 : offset + 1], "write a variable, a number or a call here"
+        )
     return InputError(f"expected {wanted}, but {found}", hint, span.place(offset))
 
 
@@ -156,7 +167,9 @@ def _refuse_hyphenated_opcodes(span: Span) -> None:
     for match in re.finditer(r"\b[a-z]{1,12}(-[a-z]{1,12}){1,2}(?=\()", span.text, re.IGNORECASE):
         spelling = match[0].lower().replace("-", "_")
         if spelling in OPS_BY_SPELLING:
-            raise InputError(f"`{match[0]}` reads as a subtraction", f"write `{spelling}`", span.place(match.start()))
+            raise InputError(
+                f"`{match[0]}` reads as a subtraction", f"write `{spelling}`", span.place(match.start())
+            )
 
 
 def too_large(place: Place) -> InputError:
@@ -177,6 +190,8 @@ def parse_syntax(span: Span, start: str = "expression") -> Parsed:
     except UnexpectedCharacters as error:
         hint = _MISSPELLINGS.get(error.char, "names are ASCII letters, digits and `_`")
         shown = f"`{error.char}`" if error.char.isprintable() else f"U+{ord(error.char):04X}"
-        raise InputError(f"unexpected character {shown}", hint, span.place(error.pos_in_stream or 0)) from None
+        raise InputError(
+            f"unexpected character {shown}", hint, span.place(error.pos_in_stream or 0)
+        ) from None
     assert isinstance(syntax, Syntax)
     return Parsed(syntax, span)

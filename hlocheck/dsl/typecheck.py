@@ -14,7 +14,12 @@ _NAMES = {
     Family.NUMBER: "numbers",
     Family.BITWISE: "integers and `pred`",
 }
-_TYPES_LINES = {Family.FLOAT: "float", Family.INTEGER: "int", Family.NUMBER: "float int", Family.BITWISE: "int pred"}
+_TYPES_LINES = {
+    Family.FLOAT: "float",
+    Family.INTEGER: "int",
+    Family.NUMBER: "float int",
+    Family.BITWISE: "int pred",
+}
 
 
 def check_types(inference: Inference, own: ElementType) -> None:
@@ -62,11 +67,15 @@ def _check_literal(term: Typed, type_: ElementType) -> None:
         return
     if type_.is_float:
         if text.endswith("inf") and not type_.has_infinity:
-            raise InputError(f"{type_} has no infinity", f"its largest number is {type_.largest:g}", term.place)
+            raise InputError(
+                f"{type_} has no infinity", f"its largest number is {type_.largest:g}", term.place
+            )
         return
     exact = literal_value(F64, text)
     if exact != 0 and not (isinstance(exact, Fraction) and exact.denominator == 1):
-        raise InputError(f"`{text}` is no value of {type_}", "write a whole number, or use a float type", term.place)
+        raise InputError(
+            f"`{text}` is no value of {type_}", "write a whole number, or use a float type", term.place
+        )
     # A negative literal wraps in an unsigned type, and a hexadecimal one gives the bits of a signed type.
     lowest = 0 if type_ is PRED else -(1 << type_.bits - 1)
     highest = (1 << type_.bits) - 1 if "x" in text else type_.max_integer

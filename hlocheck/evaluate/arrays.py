@@ -39,7 +39,7 @@ _LIBRARY: dict[str, Callable[..., Array]] = {
     "atan2": np.arctan2,
     "rsqrt": lambda a: 1 / np.sqrt(a),
     "logistic": lambda a: np.where(a < 0, np.exp(a) / (1 + np.exp(a)), 1 / (1 + np.exp(-a))),
-    "erf": lambda a: np.frompyfunc(math.erf, 1, 1)(a).astype(a.dtype),
+    "erf": lambda a: np.fromiter(map(math.erf, a), a.dtype, len(a)),
 }
 _EXACT: dict[str, Callable[..., Array]] = {
     "neg": np.negative,
@@ -167,7 +167,9 @@ class ArrayEvaluator(Interpreter[Column]):
             case "var":
                 return decode(type_, self.inputs[node.label])
             case "const":
-                return np.full(self.count, node.rounded_literal, np.float64 if type_.is_float else dtype_of(type_))
+                return np.full(
+                    self.count, node.rounded_literal, np.float64 if type_.is_float else dtype_of(type_)
+                )
             case "select":
                 return np.where(*operands)
             case "input_bits":
@@ -198,7 +200,9 @@ class ArrayEvaluator(Interpreter[Column]):
         result = round_array(type_, nearly * (1 - _LIBRARY_ERROR))
         above = round_array(type_, nearly * (1 + _LIBRARY_ERROR))
         near_ties = np.flatnonzero((result != above) & ~np.isnan(result))
-        points, repeats = np.unique(np.stack([each[near_ties] for each in operands], 1), axis=0, return_inverse=True)
+        points, repeats = np.unique(
+            np.stack([each[near_ties] for each in operands], 1), axis=0, return_inverse=True
+        )
         settled = [correctly_rounded(node.op, type_, *point)[0] for point in points.tolist()]
         result[near_ties] = np.array(settled)[repeats.ravel()]
         return result
@@ -212,7 +216,9 @@ class ArrayEvaluator(Interpreter[Column]):
                 ordinary = np.logical_and.reduce([np.isfinite(each) & (each != 0) for each in operands])
                 can_underflow = node.op not in ("add", "log", "acos", "acosh")
                 tiny = can_underflow & (np.abs(values) < node.type.smallest_normal)
-                found |= ordinary & (tiny | (np.isinf(values) if node.type.has_infinity else np.isnan(values)))
+                found |= ordinary & (
+                    tiny | (np.isinf(values) if node.type.has_infinity else np.isnan(values))
+                )
         return found
 
 

@@ -52,7 +52,9 @@ def encode(type_: ElementType, values: Array) -> Array:
         return values.astype(dtype_of(type_)).view(unsigned_dtype(type_))
     size = np.abs(values)
     exponent = np.frexp(np.maximum(size, type_.smallest_normal))[1] - 1
-    bits = np.ldexp(size, type_.precision - 1 - exponent) + (exponent - type_.min_exponent << type_.precision - 1)
+    bits = np.ldexp(size, type_.precision - 1 - exponent) + (
+        exponent - type_.min_exponent << type_.precision - 1
+    )
     bits = np.where(np.isnan(size), to_bits(type_, math.nan), np.minimum(bits, to_bits(type_, math.inf)))
     return (bits + np.signbit(values) * (1 << type_.bits - 1)).astype(unsigned_dtype(type_))
 

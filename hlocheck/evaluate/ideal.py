@@ -119,7 +119,9 @@ class IdealEvaluator(PointEvaluator):
             case "sin" | "cos" if not isinstance(operands[0], float):
                 return self._wave(op, operands[0])
             case "tan":
-                return self.arithmetic("div", self.arithmetic("sin", *operands), self.arithmetic("cos", *operands))
+                return self.arithmetic(
+                    "div", self.arithmetic("sin", *operands), self.arithmetic("cos", *operands)
+                )
         self._require_monotone(op, operands)
         return reals.enclose(op, list(operands), self.precision)
 

@@ -1,4 +1,4 @@
-"""The reference evaluator: every op correctly rounded to its type. It has the last word on a counterexample."""
+"""The reference evaluator: every op correctly rounded to its type. It judges every counterexample."""
 
 import math
 from collections.abc import Callable
@@ -37,7 +37,7 @@ def round_with_range(type_: ElementType, exact: Fraction | float, tie_break: int
     value = round_to(type_, exact, tie_break)
     if isinstance(exact, float) and not math.isfinite(exact):
         return value, exact == exact and value != value
-    underflows = abs(exact) < type_.smallest_normal
+    underflows = -type_.smallest_normal < exact < type_.smallest_normal
     return value, not math.isfinite(value) or (underflows and (value != exact or tie_break != 0))
 
 

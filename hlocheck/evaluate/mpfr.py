@@ -14,7 +14,9 @@ def compute(context: Any, op: str, *operands: Any) -> Any:
         return context.div(gmpy2.mpfr(1), operands[0])  # IEEE 754 keeps the zero's sign; MPFR does not
     if op == "logistic":
         # Near 0 it comes within x^3 of a tie, hence the extra bits.
-        inner = gmpy2.context(precision=2 * context.precision, round=_OPPOSITE.get(context.round, context.round))
+        inner = gmpy2.context(
+            precision=2 * context.precision, round=_OPPOSITE.get(context.round, context.round)
+        )
         denominator = inner.add(inner.exp(inner.minus(operands[0])), 1)
         context.overflow |= inner.overflow
         return context.div(gmpy2.mpfr(1), denominator)

@@ -64,7 +64,9 @@ FUNCTIONS = {
     "asin": Function(
         "arcsin", symmetry="odd", domain=_UNIT, formula=lambda x: x.apply("atan2", _cosine_of_asin(x))
     ),
-    "acos": Function("arccos", slope=-1, domain=_UNIT, formula=lambda x: _cosine_of_asin(x).apply("atan2", x)),
+    "acos": Function(
+        "arccos", slope=-1, domain=_UNIT, formula=lambda x: _cosine_of_asin(x).apply("atan2", x)
+    ),
     "sinh": Function("sinh", symmetry="odd", formula=lambda x: (_exp(x) - 1 / _exp(x)) / 2),
     "cosh": Function("cosh", symmetry="even", formula=lambda x: (_exp(x) + 1 / _exp(x)) / 2),
     "tanh": Function("tanh", symmetry="odd", formula=lambda x: -2 / (_exp(x) * _exp(x) + 1) + 1),

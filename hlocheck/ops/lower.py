@@ -24,7 +24,7 @@ def expand(node: Node) -> Node | None:
         return None
     target = (node.type,) if op.signature is Signature.CONVERT else ()
     term = op.expand(*map(Term, node.operands), *node.attributes, *target)
-    return term and term.node
+    return term.node if term else None
 
 
 class Lowering(Interpreter[Node]):

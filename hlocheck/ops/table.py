@@ -151,7 +151,8 @@ _CONVERSIONS = (
 )
 
 _LOGIC = (
-    Op("select", "P A B", ANY, "`A` if `P`, else `B`", "lax.select({0}, {1}, {2})", signature=Signature.SELECT),
+    Op("select", "P A B", ANY, "`A` if `P`, else `B`", "lax.select({0}, {1}, {2})",
+       signature=Signature.SELECT),
     Op("and", "A B", BITWISE, "bitwise and", "lax.bitwise_and({0}, {1})", symbol="and"),
     Op("or", "A B", BITWISE, "bitwise or", "lax.bitwise_or({0}, {1})", symbol="or"),
     Op("xor", "A B", BITWISE, "bitwise exclusive or", "lax.bitwise_xor({0}, {1})"),

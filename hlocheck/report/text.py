@@ -61,13 +61,17 @@ def _step_lines(finding: Finding) -> Iterator[Text]:
     shows_ideal = finding.kind in (Kind.RANGE, Kind.UNSTABLE, Kind.ROUNDING)
     for side, group in groupby(finding.steps, key=lambda step: step.side):
         steps, title = list(group), "left" if side == "lhs" else "right"
-        shown = [step for index, step in enumerate(steps) if step.fault or len(steps) - index <= _MOST_STEPS_A_SIDE]
+        shown = [
+            step for index, step in enumerate(steps) if step.fault or len(steps) - index <= _MOST_STEPS_A_SIDE
+        ]
         if len(shown) < len(steps):
             yield line(2, (f"{title:7}({counted(len(steps) - len(shown), 'earlier step')} left out)", "dim"))
             title = ""
         for step in shown:
             text = step.expression if len(step.expression) <= width else step.expression[: width - 3] + "..."
-            ideal = f"  (ideally {step.ideal})" if shows_ideal and step.ideal not in (None, step.value) else ""
+            ideal = (
+                f"  (ideally {step.ideal})" if shows_ideal and step.ideal not in (None, step.value) else ""
+            )
             value = step.value.ljust(value_width if ideal or step.fault else 0)
             fault = f"  <- {step.fault}" if step.fault else ""
             value_style = "bold" if step is steps[-1] else ""
@@ -78,7 +82,9 @@ def _step_lines(finding: Finding) -> Iterator[Text]:
 
 def _machine(run: Run) -> str:
     name = f" ({run.device_name})" if run.device_name not in ("", run.device) else ""
-    return f"{run.device.upper()}{name}, {'jaxlib' if run.framework == 'jax' else run.framework} {run.version}"
+    return (
+        f"{run.device.upper()}{name}, {'jaxlib' if run.framework == 'jax' else run.framework} {run.version}"
+    )
 
 
 def _run_lines(run: Run) -> Iterator[Text]:
@@ -86,7 +92,9 @@ def _run_lines(run: Run) -> Iterator[Text]:
     if run.lhs and run.rhs:
         yield line(3, ("op by op   ", "dim"), f"left {run.lhs}, right {run.rhs}")
         without = run.jit_without_simplifier or "failed"
-        yield line(3, ("under jit  ", "dim"), f"left {run.jit or 'failed'}, and {without} with the simplifier off")
+        yield line(
+            3, ("under jit  ", "dim"), f"left {run.jit or 'failed'}, and {without} with the simplifier off"
+        )
 
 
 def _finding_lines(findings: list[Finding], in_full: bool) -> Iterator[Text]:
@@ -111,7 +119,9 @@ def _finding_lines(findings: list[Finding], in_full: bool) -> Iterator[Text]:
     yield Text()
 
 
-def _answers(title: str, answers: Iterable[tuple[str, str, str]], all_types: tuple[str, ...]) -> Iterator[Text]:
+def _answers(
+    title: str, answers: Iterable[tuple[str, str, str]], all_types: tuple[str, ...]
+) -> Iterator[Text]:
     """Each answer is a kind, a type and a method or reason. Those that agree share a line."""
     types: dict[tuple[str, str], list[str]] = {}
     for kind, type_, why in answers:
@@ -127,11 +137,17 @@ def _answers(title: str, answers: Iterable[tuple[str, str, str]], all_types: tup
 
 def _proof_lines(result: RuleResult, verbose: bool) -> Iterator[Text]:
     proofs = [each for each in result.proofs if verbose or each.method != "the types"]
-    yield from _answers("proved absent", ((each.kind, each.type, f", by {each.method}") for each in proofs), result.types)
+    yield from _answers(
+        "proved absent", ((each.kind, each.type, f", by {each.method}") for each in proofs), result.types
+    )
     errors = [each for each in result.undecided if each.level is Level.ERROR]
-    yield from _answers("undecided", ((each.kind, each.type, f": {each.reason}") for each in errors), result.types)
+    yield from _answers(
+        "undecided", ((each.kind, each.type, f": {each.reason}") for each in errors), result.types
+    )
     others = [each for each in result.undecided if each.level is not Level.ERROR and not errors]
-    yield from _answers("searched for", ((each.kind, each.type, ", not found") for each in others), result.types)
+    yield from _answers(
+        "searched for", ((each.kind, each.type, ", not found") for each in others), result.types
+    )
 
 
 def rule_lines(result: RuleResult, verbose: bool = False) -> Iterator[Text]:
@@ -159,7 +175,9 @@ def rule_lines(result: RuleResult, verbose: bool = False) -> Iterator[Text]:
 
 def test_lines(result: RuleResult) -> Iterator[Text]:
     if not result.expect:
-        yield line(0, ("skip", "yellow"), f"  {result.name}: it has no `expect:` line; it is {result.verdict}")
+        yield line(
+            0, ("skip", "yellow"), f"  {result.name}: it has no `expect:` line; it is {result.verdict}"
+        )
     elif not result.mismatches:
         yield line(0, ("pass", "green"), f"  {result.name}: {', '.join(result.expect)}")
     else:
@@ -177,7 +195,9 @@ def _unfinished(report: Report) -> list[str]:
 def summary_lines(report: Report) -> Iterator[Text]:
     if len(report.rules) > 1 or report.interrupted or (report.rules and report.errors):
         counts = Counter(result.verdict for result in report.rules)
-        verdicts = ", ".join(f"{counts[verdict]} {verdict}" for verdict in reversed(Verdict) if counts[verdict])
+        verdicts = ", ".join(
+            f"{counts[verdict]} {verdict}" for verdict in reversed(Verdict) if counts[verdict]
+        )
         total = counted(len(report.rules), "rule") + (f": {verdicts}" if verdicts else "")
         yield line(0, ("; ".join([total, *_unfinished(report)]), "bold"))
 
@@ -185,5 +205,7 @@ def summary_lines(report: Report) -> Iterator[Text]:
 def test_summary_lines(report: Report) -> Iterator[Text]:
     failed = sum(bool(result.mismatches) for result in report.rules)
     skipped = sum(not result.expect for result in report.rules)
-    total = f"{len(report.rules) - failed - skipped} passed, {failed} failed" + f", {skipped} skipped" * bool(skipped)
+    total = f"{len(report.rules) - failed - skipped} passed, {failed} failed" + f", {skipped} skipped" * bool(
+        skipped
+    )
     yield line(0, ("; ".join([total, *_unfinished(report)]), "bold"))

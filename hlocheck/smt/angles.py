@@ -37,13 +37,20 @@ class Angles:
         return self._sizes.once(("angle", size), lambda: self._new_angle(size))
 
     def _new_angle(self, size: Size) -> _Angle:
-        new, pi, facts = _Angle(size.value, self._sizes.unknown(), self._sizes.unknown()), self._pi, self._sizes.facts
+        new, pi, facts = (
+            _Angle(size.value, self._sizes.unknown(), self._sizes.unknown()),
+            self._pi,
+            self._sizes.facts,
+        )
         facts += [
             new.sin * new.sin + new.cos * new.cos == 1,
             And(new.sin < new.size, -new.size < new.sin),
             Implies(new.size < 1, And(new.sin > new.size * new.cos, new.cos > 1 - new.size)),
             Implies(new.size <= pi, And(new.sin >= 0, new.cos < 1, (new.sin == 0) == (new.size == pi))),
-            Implies(new.size <= pi, And((new.cos > 0) == (2 * new.size < pi), (new.cos < 0) == (2 * new.size > pi))),
+            Implies(
+                new.size <= pi,
+                And((new.cos > 0) == (2 * new.size < pi), (new.cos < 0) == (2 * new.size > pi)),
+            ),
         ]
         if size.constant:
             for op, unknown in (("sin", new.sin), ("cos", new.cos)):
@@ -51,7 +58,9 @@ class Angles:
                 facts += [low <= unknown, unknown <= high]
         for old in self._angles:
             facts.append(Implies(old.size == new.size, And(old.sin == new.sin, old.cos == new.cos)))
-            same_order = And((old.size < new.size) == (old.cos > new.cos), (old.size > new.size) == (old.cos < new.cos))
+            same_order = And(
+                (old.size < new.size) == (old.cos > new.cos), (old.size > new.size) == (old.cos < new.cos)
+            )
             facts.append(Implies(And(old.size <= pi, new.size <= pi), same_order))
             supplementary = And(old.sin == new.sin, old.cos == -new.cos)
             complementary = And(old.sin == new.cos, old.cos == new.sin)
@@ -62,7 +71,10 @@ class Angles:
             for a, b in itertools.combinations_with_replacement(self._angles, 2):
                 for total in self._angles:
                     if total is not a and total is not b and any(each is new for each in (a, b, total)):
-                        sums = total.sin == a.sin * b.cos + a.cos * b.sin, total.cos == a.cos * b.cos - a.sin * b.sin
+                        sums = (
+                            total.sin == a.sin * b.cos + a.cos * b.sin,
+                            total.cos == a.cos * b.cos - a.sin * b.sin,
+                        )
                         facts.append(Implies(a.size + b.size == total.size, And(*sums)))
         return new
 
@@ -89,10 +101,16 @@ class Angles:
             size, length = self._sizes.fresh(), self._sizes.unknown()
             angle = self._angle(size)
             points_there = And(angle.sin * length == rise, angle.cos * length == run)
-            self._sizes.facts += [length > 0, size.value <= self._pi, Or(And(rise == 0, run > 0), points_there)]
+            self._sizes.facts += [
+                length > 0,
+                size.value <= self._pi,
+                Or(And(rise == 0, run > 0), points_there),
+            ]
             return size
 
-        return Number(nan, self._numbers.false, zero, y.negative, self._sizes.once(("atan2", rise, run), make))
+        return Number(
+            nan, self._numbers.false, zero, y.negative, self._sizes.once(("atan2", rise, run), make)
+        )
 
     def erf(self, a: Number) -> Number:
         def make() -> Size:

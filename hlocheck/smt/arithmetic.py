@@ -48,9 +48,14 @@ class _Theory:
         if not type_.is_float:
             return self.sizes.unknown(z3.Bool) if type_ is PRED else self.integers.fresh(type_)
         x = self.numbers.fresh()
-        self.sizes.facts += [x.size.value >= rational(type_.smallest), x.size.value <= rational(type_.largest)]
+        self.sizes.facts += [
+            x.size.value >= rational(type_.smallest),
+            x.size.value <= rational(type_.largest),
+        ]
         self.sizes.facts += [] if type_.has_infinity else [Not(x.inf)]
-        self.sizes.parity_facts.append(Implies(x.size.value >= 2**type_.precision, And(x.size.whole, Not(x.size.odd))))
+        self.sizes.parity_facts.append(
+            Implies(x.size.value >= 2**type_.precision, And(x.size.whole, Not(x.size.odd)))
+        )
         self.rounding.note_value(type_, x.size)
         return x
 
@@ -64,7 +69,9 @@ class _Reading(Interpreter[Meaning]):
         theory = self._theory
         if node.op == "var":
             return theory.sizes.once((node,), lambda: theory.any_value(node.type))
-        if node.op in ("input_bits", "computed_bits", "from_bits") or (node.op == "reduce_precision" and self._rounded):
+        if node.op in ("input_bits", "computed_bits", "from_bits") or (
+            node.op == "reduce_precision" and self._rounded
+        ):
             return theory.any_value(node.type)
         exact = self._exact(node, operands)
         if not self._rounded or not node.type.is_float:
@@ -142,7 +149,9 @@ class _Reading(Interpreter[Meaning]):
         reading = _Reading(self._theory, rounded=False)
         reading.meanings[operand] = a.absolute() if function.symmetry else a
         result = reading(Lowering()(function.formula(Term(operand)).node))
-        return replace(result, negative=result.negative != a.negative) if function.symmetry == "odd" else result
+        return (
+            replace(result, negative=result.negative != a.negative) if function.symmetry == "odd" else result
+        )
 
 
 def _operand(type_: ElementType) -> Node:
@@ -153,7 +162,9 @@ def _operand(type_: ElementType) -> Node:
 def _saturated(type_: ElementType, a: Number) -> Formula:
     size = If(a.inf, 2**type_.bits, If(Or(a.nan, a.zero), 0, z3.ToInt(a.size.value)))
     whole = If(a.negative, -size, size)
-    return If(whole < type_.min_integer, type_.min_integer, If(whole > type_.max_integer, type_.max_integer, whole))
+    return If(
+        whole < type_.min_integer, type_.min_integer, If(whole > type_.max_integer, type_.max_integer, whole)
+    )
 
 
 class ArithmeticEncoding:
@@ -169,7 +180,9 @@ class ArithmeticEncoding:
     def method(self, solver: str) -> str:
         if not any(node.type.is_float for node in self.read.meanings):
             return f"{solver}'s integer arithmetic"
-        return f"{solver}'s real arithmetic, " + ("on the ideal values" if self.is_ideal else "with monotone rounding")
+        return f"{solver}'s real arithmetic, " + (
+            "on the ideal values" if self.is_ideal else "with monotone rounding"
+        )
 
     def solve(self, goal: Formula, effort: Effort) -> Answer:
         sizes = self._theory.sizes
@@ -194,7 +207,9 @@ class ArithmeticEncoding:
         a, b = lhs.size.value, rhs.size.value
         near = And(lhs.regular, rhs.regular, lhs.negative == rhs.negative, a <= slack * b, b <= slack * a)
         far = And(unequal, Not(near))
-        return Outcome(differ, unequal, far, true, And(differ, zeros), nonfinite_input, lhs.special, rhs.special)
+        return Outcome(
+            differ, unequal, far, true, And(differ, zeros), nonfinite_input, lhs.special, rhs.special
+        )
 
     def candidates(self, model: Any) -> list[Inputs]:
         """The model rounded to the variables' types, and the same with one variable a step away."""

@@ -70,7 +70,12 @@ class Axioms:
         if use.op == "sin":
             self.facts.append(z3.Not(z3.fpGT(z3.fpAbs(y), x)))
         type_, one = use.type, ordinal(use.type, 1.0)
-        landmarks = [0.0, type_.smallest, *(from_ordinal(type_, one + step) for step in (-1, 0, 1)), type_.largest]
+        landmarks = [
+            0.0,
+            type_.smallest,
+            *(from_ordinal(type_, one + step) for step in (-1, 0, 1)),
+            type_.largest,
+        ]
         for landmark in [*landmarks, math.inf] if type_.has_infinity else landmarks:
             self.visit(use, landmark)
             self.visit(use, -landmark)
@@ -89,8 +94,12 @@ class Axioms:
         if function and function.slope and value == value and not (function.domain[0] == 0 == point[0]):
             # The value holds on a whole plateau, which bounds the function on either side of it.
             first, last = (use.constant(end) for end in _plateau(use.op, use.type, point[0], repr(point)))
-            self.facts.append(_ordered(use, function, (first, use.constant(value)), (*use.operands, use.result)))
-            self.facts.append(_ordered(use, function, (*use.operands, use.result), (last, use.constant(value))))
+            self.facts.append(
+                _ordered(use, function, (first, use.constant(value)), (*use.operands, use.result))
+            )
+            self.facts.append(
+                _ordered(use, function, (*use.operands, use.result), (last, use.constant(value)))
+            )
         return True
 
 
@@ -115,7 +124,9 @@ def _plateau(op: str, type_: ElementType, at: float, _zero_sign: str) -> tuple[f
     return ends if math.copysign(1, at) > 0 else (ends[1], ends[0])
 
 
-def _ordered(use: Use, function: Function, first: tuple[Formula, ...], second: tuple[Formula, ...]) -> Formula:
+def _ordered(
+    use: Use, function: Function, first: tuple[Formula, ...], second: tuple[Formula, ...]
+) -> Formula:
     """Monotonicity between two points of the graph."""
     (x, y), (next_x, next_y) = first, second
     applies = [at_most(x, next_x), z3.Not(z3.fpIsNaN(y)), z3.Not(z3.fpIsNaN(next_y))]
@@ -163,7 +174,9 @@ def _atan2_facts(use: Use) -> list[Formula]:
     upright = z3.And(z3.Not(z3.fpIsZero(y)), z3.Or(z3.fpIsZero(x), z3.And(z3.fpIsInf(y), is_finite(x))))
     shape = z3.And(
         z3.fpIsNegative(result) == z3.fpIsNegative(y),
-        z3.If(left, z3.And(z3.fpGEQ(size, right_angle), z3.fpLEQ(size, straight)), z3.fpLEQ(size, right_angle)),
+        z3.If(
+            left, z3.And(z3.fpGEQ(size, right_angle), z3.fpLEQ(size, straight)), z3.fpLEQ(size, right_angle)
+        ),
         z3.Implies(flat, z3.If(left, size == straight, z3.fpIsZero(result))),
         z3.Implies(upright, size == right_angle),
     )

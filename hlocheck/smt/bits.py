@@ -20,7 +20,12 @@ from hlocheck.smt.encoding import Outcome
 from hlocheck.smt.floats import float_constant, float_from_bits, is_finite, is_regular, round_float
 from hlocheck.smt.solvers import Answer, Effort, Formula, all_of, any_of, solve_bits
 
-_ROUNDED: dict[str, Callable[..., Formula]] = {"add": z3.fpAdd, "mul": z3.fpMul, "div": z3.fpDiv, "sqrt": z3.fpSqrt}
+_ROUNDED: dict[str, Callable[..., Formula]] = {
+    "add": z3.fpAdd,
+    "mul": z3.fpMul,
+    "div": z3.fpDiv,
+    "sqrt": z3.fpSqrt,
+}
 _EXACT: dict[str, Callable[..., Formula]] = {
     "neg": z3.fpNeg,
     "abs": z3.fpAbs,
@@ -45,7 +50,9 @@ class BitEncoding(Interpreter[Formula]):
         self._instance, self._ulps, self._only_z3 = instance, ulps, only_z3
         self._axioms = Axioms()
         self._uses: dict[Node, Use] = {}
-        self._inputs = {node.label: z3.BitVec(f"in_{node.label}", node.type.bits) for node in instance.variables}
+        self._inputs = {
+            node.label: z3.BitVec(f"in_{node.label}", node.type.bits) for node in instance.variables
+        }
         self._axioms.facts.append(self(instance.when))
 
     @property
@@ -61,11 +68,15 @@ class BitEncoding(Interpreter[Formula]):
     def solve(self, goal: Formula, effort: Effort) -> Answer:
         formula = all_of(goal, *self._axioms.facts)
         # Division by an unknown power of two is hard, and by each known one easy.
-        divisors = [node for node in self._instance.variables_assumed("is_power_of_two") if node.type.is_integer]
+        divisors = [
+            node for node in self._instance.variables_assumed("is_power_of_two") if node.type.is_integer
+        ]
         for node in divisors[:1]:
             unknown, bits = self(node), node.type.bits
             powers = (z3.BitVecVal(1 << place, bits) for place in range(bits))
-            formula = any_of(*(all_of(unknown == each, z3.substitute(formula, (unknown, each))) for each in powers))
+            formula = any_of(
+                *(all_of(unknown == each, z3.substitute(formula, (unknown, each))) for each in powers)
+            )
         return solve_bits(formula, self._inputs, effort, self._only_z3)
 
     def candidates(self, model: Inputs) -> list[Inputs]:
@@ -91,11 +102,17 @@ class BitEncoding(Interpreter[Formula]):
         match node.op:
             case "var":
                 bits = self._inputs[node.label]
-                return bits == 1 if type_ is PRED else float_from_bits(type_, bits) if type_.is_float else bits
+                return (
+                    bits == 1 if type_ is PRED else float_from_bits(type_, bits) if type_.is_float else bits
+                )
             case "const" if type_.is_float:
                 return float_constant(type_, node.rounded_literal)
             case "const":
-                return z3.BoolVal(bool(node.literal)) if type_ is PRED else z3.BitVecVal(node.literal, type_.bits)
+                return (
+                    z3.BoolVal(bool(node.literal))
+                    if type_ is PRED
+                    else z3.BitVecVal(node.literal, type_.bits)
+                )
             case "select":
                 return z3.If(*operands)
             case "input_bits":
@@ -180,15 +197,13 @@ class BitEncoding(Interpreter[Formula]):
         if not rounds(node):
             return z3.BoolVal(False)
         result, type_ = self(node), node.type
-        if not type_.has_infinity:
-            overflows = z3.fpIsNaN(result)  # also where the ideal result is infinite
-        else:
-            overflows = z3.fpIsInf(result)
-        underflows = z3.fpLEQ(z3.fpAbs(result), float_constant(type_, type_.smallest_normal))
         ordinary = all_of(*(is_regular(self(each)) for each in node.operands if each.type.is_float))
+        # A type without infinities overflows to NaN, even where the exact result is infinite.
+        overflows = z3.And(ordinary, z3.fpIsInf(result)) if type_.has_infinity else z3.fpIsNaN(result)
         if node.op == "add":
-            return z3.And(ordinary, overflows)
-        return z3.Or(z3.And(ordinary, underflows), z3.And(ordinary, overflows) if type_.has_infinity else overflows)
+            return overflows
+        is_tiny = z3.fpLEQ(z3.fpAbs(result), float_constant(type_, type_.smallest_normal))
+        return z3.Or(overflows, z3.And(ordinary, is_tiny))
 
     def solve_among_short(self, goal: Formula, effort: Effort, moderate: bool) -> Answer:
         """Among floats of few significant bits and, if `moderate`, of no extreme size. Such circuits are
@@ -196,12 +211,18 @@ class BitEncoding(Interpreter[Formula]):
         conditions, shortened = [goal, *self._axioms.facts], {}
         for node in self._float_variables:
             bits, spare = self._inputs[node.label], max(node.type.precision - _SHORT_PRECISION, 1)
-            shortened[node.label] = z3.Concat(z3.Extract(node.type.bits - 1, spare, bits), z3.BitVecVal(0, spare))
+            shortened[node.label] = z3.Concat(
+                z3.Extract(node.type.bits - 1, spare, bits), z3.BitVecVal(0, spare)
+            )
             if moderate:
                 size = z3.fpAbs(self(node))
                 low, high = (float_constant(node.type, limit) for limit in (1 / 64, 256.0))
-                conditions.append(z3.Implies(is_regular(size), z3.And(z3.fpGEQ(size, low), z3.fpLEQ(size, high))))
-        formula = z3.substitute(all_of(*conditions), *((self._inputs[name], each) for name, each in shortened.items()))
+                conditions.append(
+                    z3.Implies(is_regular(size), z3.And(z3.fpGEQ(size, low), z3.fpLEQ(size, high)))
+                )
+        formula = z3.substitute(
+            all_of(*conditions), *((self._inputs[name], each) for name, each in shortened.items())
+        )
         answer = solve_bits(formula, self._inputs, effort, self._only_z3)
         for node in self._float_variables if answer.status == "sat" else ():
             answer.model[node.label] &= -1 << max(node.type.precision - _SHORT_PRECISION, 1)

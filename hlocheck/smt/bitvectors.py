@@ -63,7 +63,9 @@ INTEGER_OPS: dict[str, Callable[..., Formula]] = {
     "shift_right_logical": lambda _, a, n: z3.LShR(a, n),
     "shift_right_arithmetic": lambda _, a, n: a >> n,
     "clz": _leading_zeros,
-    "popcnt": lambda type_, a: z3.Sum([z3.ZeroExt(type_.bits - 1, _bit(a, index)) for index in range(type_.bits)]),
+    "popcnt": lambda type_, a: z3.Sum(
+        [z3.ZeroExt(type_.bits - 1, _bit(a, index)) for index in range(type_.bits)]
+    ),
     "lt": lambda type_, a, b: a < b if type_.is_signed else z3.ULT(a, b),
     "eq": lambda _, a, b: a == b,
 }

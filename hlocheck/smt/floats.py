@@ -57,7 +57,9 @@ def float_from_integer(type_: ElementType, x: Formula, signed: bool) -> Formula:
     convert = z3.fpSignedToFP if signed else z3.fpUnsignedToFP
     if type_.has_infinity:
         return _cast(convert(z3.RNE(), x, _format(type_)), sort_of(type_))
-    return round_float(type_, convert(z3.RNE(), x, sort_of(type_)))  # exact in f16 until it overflows the type
+    return round_float(
+        type_, convert(z3.RNE(), x, sort_of(type_))
+    )  # exact in f16 until it overflows the type
 
 
 def integer_from_float(type_: ElementType, x: Formula) -> Formula:
@@ -68,7 +70,9 @@ def integer_from_float(type_: ElementType, x: Formula) -> Formula:
         (z3.fpLEQ, type_.min_integer, type_.min_integer),
         (z3.fpGEQ, type_.max_integer + 1, type_.max_integer),
     ):
-        result = z3.If(beyond(wide, float_constant(F64, float(limit))), z3.BitVecVal(value, type_.bits), result)
+        result = z3.If(
+            beyond(wide, float_constant(F64, float(limit))), z3.BitVecVal(value, type_.bits), result
+        )
     return z3.If(z3.fpIsNaN(x), z3.BitVecVal(0, type_.bits), result)
 
 

@@ -34,7 +34,9 @@ class Integers:
         def make() -> tuple[Formula, Formula]:
             quotient, rest = self._sizes.unknown(z3.Int), self._sizes.unknown(z3.Int)
             small = z3.Abs(a) < z3.Abs(b)
-            division = And(z3.Abs(rest) < z3.Abs(b), If(a >= 0, rest >= 0, rest <= 0), small == (quotient == 0))
+            division = And(
+                z3.Abs(rest) < z3.Abs(b), If(a >= 0, rest >= 0, rest <= 0), small == (quotient == 0)
+            )
             self._sizes.facts += [
                 a == quotient * b + rest,
                 If(b == 0, And(quotient == -1, rest == a), And(division, z3.Abs(quotient) <= z3.Abs(a))),

@@ -93,7 +93,9 @@ class Numbers:
 
     def of(self, real: Formula, nan: Formula = None) -> Number:
         """A real, with a positive zero."""
-        return _classified(self.false if nan is None else nan, self.false, real == 0, real < 0, self.sizes.of(real))
+        return _classified(
+            self.false if nan is None else nan, self.false, real == 0, real < 0, self.sizes.of(real)
+        )
 
     def choose(self, condition: Formula, a: Number, b: Number) -> Number:
         nan, inf, zero, negative = (
@@ -106,7 +108,9 @@ class Numbers:
         size = self.sizes.of(total)
         finite = And(Not(a.special), Not(b.special), total != 0)
         self.sizes.parity_facts += [
-            Implies(And(finite, a.is_integer, b.is_integer), And(size.whole, size.odd == (a.is_odd != b.is_odd))),
+            Implies(
+                And(finite, a.is_integer, b.is_integer), And(size.whole, size.odd == (a.is_odd != b.is_odd))
+            ),
             Implies(And(finite, a.is_integer != b.is_integer), Not(size.whole)),
         ]
         finite_sign = If(total == 0, And(a.negative, b.negative), total < 0)
@@ -142,7 +146,9 @@ class Numbers:
         self.sizes.needs_logs = True
         log = a.size.log
         nan = Or(a.nan, And(a.negative, Not(a.zero)))
-        return _classified(nan, Or(a.zero, a.inf), log == 0, Or(a.zero, And(Not(a.inf), log < 0)), self.sizes.of(log))
+        return _classified(
+            nan, Or(a.zero, a.inf), log == 0, Or(a.zero, And(Not(a.inf), log < 0)), self.sizes.of(log)
+        )
 
     def pow(self, a: Number, b: Number) -> Number:
         unit = And(a.regular, a.size.value == 1)

@@ -73,7 +73,9 @@ class Sizes:
         if value is None:
             value = self.unknown()
             self.facts.append(value > 0)
-        size = Size(value, self.unknown() if log is None else log, self.unknown(z3.Bool), self.unknown(z3.Bool))
+        size = Size(
+            value, self.unknown() if log is None else log, self.unknown(z3.Bool), self.unknown(z3.Bool)
+        )
         self.parity_facts += [z3.Implies(size.odd, size.whole), z3.Implies(size.whole, value >= 1)]
         self.all.append(size)
         return size
@@ -94,7 +96,10 @@ class Sizes:
 
         def make() -> Size:
             size = self.fresh()
-            self.facts += [z3.Implies(real > 0, size.value == real), z3.Implies(real < 0, size.value == -real)]
+            self.facts += [
+                z3.Implies(real > 0, size.value == real),
+                z3.Implies(real < 0, size.value == -real),
+            ]
             return size
 
         return self.once(("of", real), make)
@@ -102,7 +107,9 @@ class Sizes:
     def choose(self, condition: Formula, a: Size, b: Size) -> Size:
         if a is b:
             return a
-        parts = (z3.If(condition, getattr(a, name), getattr(b, name)) for name in ("value", "log", "whole", "odd"))
+        parts = (
+            z3.If(condition, getattr(a, name), getattr(b, name)) for name in ("value", "log", "whole", "odd")
+        )
         return self.once(("choose", condition, a, b), lambda: Size(*parts))
 
     def product(self, a: Size, b: Size) -> Size:
@@ -122,7 +129,11 @@ class Sizes:
             self.facts.append(size.value * b.value == a.value)
             return size
 
-        return self.product(a, self.constant(1 / b.constant)) if b.constant else self.once(("quotient", a, b), make)
+        return (
+            self.product(a, self.constant(1 / b.constant))
+            if b.constant
+            else self.once(("quotient", a, b), make)
+        )
 
     def root(self, a: Size, degree: int) -> Size:
         def make() -> Size:

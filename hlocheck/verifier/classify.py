@@ -33,7 +33,9 @@ class Difference:
     lhs_special: bool = False  # the left side's ideal result is NaN or infinite
 
 
-def classify(instance: Instance, inputs: Inputs, ulps: int, agree: Callable[[bool], bool]) -> Difference | Other:
+def classify(
+    instance: Instance, inputs: Inputs, ulps: int, agree: Callable[[bool], bool]
+) -> Difference | Other:
     """`agree(nonfinite_input)` says whether the ideal results are proved close at every such input."""
     return _Point(instance, inputs, ulps).classify(agree)
 
@@ -88,7 +90,9 @@ class _Point:
         """The IEEE results are not close, although the ideal ones are."""
         if self.ieee.out_of_range and self.range_matters():
             return Difference(Kind.RANGE)
-        if not (self.type.is_float and math.isfinite(lhs) and math.isfinite(rhs)) or _drops_a_guard(self.instance):
+        if not (self.type.is_float and math.isfinite(lhs) and math.isfinite(rhs)) or _drops_a_guard(
+            self.instance
+        ):
             return Difference(Kind.UNSTABLE)
         known = False
         for ideal in self.ideal_results():

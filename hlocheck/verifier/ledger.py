@@ -16,7 +16,7 @@ _MOST_UNCLEAR = 40
 
 
 def necessary_condition(goal: Goal, outcome: Outcome, ideal: bool) -> Any:
-    """What holds at every counterexample of the goal's kind. The outcome's parts may be formulas or arrays."""
+    """What holds at every counterexample of the goal's kind. The outcome may be formulas or arrays."""
     match goal.kind:
         case Kind.ZERO_SIGN:
             return outcome.zero_sign
@@ -76,7 +76,11 @@ class Ledger:
 
     def judge(self, inputs: Inputs) -> Goal | Other:
         verdict = classify(self.instance, inputs, self.ulps, self._ideals_agree)
-        return self.policy.goal(verdict.kind, verdict.lhs_special) if isinstance(verdict, Difference) else verdict
+        return (
+            self.policy.goal(verdict.kind, verdict.lhs_special)
+            if isinstance(verdict, Difference)
+            else verdict
+        )
 
     def _ideals_agree(self, nonfinite_input: bool) -> bool:
         goals = (goal for goal in self.policy.goals if goal.kind in IDEAL_KINDS)
@@ -92,7 +96,9 @@ class Ledger:
             self._unclear.append(Counterexample(inputs, found_by))
         if isinstance(goal, Goal):
             if goal in self.proved:
-                raise AssertionError(f"{goal} was proved absent by {self.proved[goal]}, but {inputs} shows it")
+                raise AssertionError(
+                    f"{goal} was proved absent by {self.proved[goal]}, but {inputs} shows it"
+                )
             known = self.found.get(goal)
             if not known or total_oddness(self.instance, inputs) < total_oddness(self.instance, known.inputs):
                 self.found[goal] = Counterexample(inputs, known.found_by if known else found_by)

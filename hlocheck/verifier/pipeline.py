@@ -62,13 +62,17 @@ class Pipeline:
 
     @cached_property
     def rounded(self) -> Search:
-        return Search(self.ledger, ArithmeticEncoding(self.instance, self.options.ulps, False), not self.only_z3)
+        return Search(
+            self.ledger, ArithmeticEncoding(self.instance, self.options.ulps, False), not self.only_z3
+        )
 
     @cached_property
     def ideal(self) -> Search:
         if self.instance.ideal_is_ieee:
             return self.rounded
-        return Search(self.ledger, ArithmeticEncoding(self.instance, self.options.ulps, True), not self.only_z3)
+        return Search(
+            self.ledger, ArithmeticEncoding(self.instance, self.options.ulps, True), not self.only_z3
+        )
 
     def stages(self) -> Iterator[None]:
         ledger = self.ledger
@@ -80,7 +84,13 @@ class Pipeline:
             yield
         for work in _EFFORTS:
             effort = Effort(work, self.deadline)
-            for stage in (self.meet_precondition, self.prove_exact, self.prove_ideal, self.search_bits, self.enumerate):
+            for stage in (
+                self.meet_precondition,
+                self.prove_exact,
+                self.prove_ideal,
+                self.search_bits,
+                self.enumerate,
+            ):
                 if ledger.is_vacuous or effort.seconds_left <= 0:
                     return
                 if ledger.witness is not None or stage == self.meet_precondition:
@@ -97,7 +107,9 @@ class Pipeline:
             rule_out("every difference is one of type", *set(Kind) - {Kind.SHAPE})
             return
         if instance.lhs is instance.rhs:
-            rule_out("both sides being one expression, up to the order of operands and the ops' definitions", *Kind)
+            rule_out(
+                "both sides being one expression, up to the order of operands and the ops' definitions", *Kind
+            )
         rule_out("the types", Kind.SHAPE)
         if not any(node.type.is_float for node in instance.variables):
             rule_out("the types", Kind.NONFINITE)
@@ -140,7 +152,9 @@ class Pipeline:
         ledger = self.ledger
         for only_zeros in (False, True):
             for name in ("rounded", "bits") if self.has_floats else ("bits", "rounded"):
-                seen = list(ledger.found) == [Goal(Kind.ZERO_SIGN)] if only_zeros else not ledger.has_difference
+                seen = (
+                    list(ledger.found) == [Goal(Kind.ZERO_SIGN)] if only_zeros else not ledger.has_difference
+                )
                 if seen and ledger.open_goals:
                     search: Search = getattr(self, name)
                     outcome = search.encoding.outcome
@@ -151,13 +165,10 @@ class Pipeline:
 
     def prove_ideal(self, effort: Effort) -> None:
         ledger = self.ledger
-        if not self.has_floats:
-            return
-        wanted = self.worth_effort(effort)
-        for goal in ledger.open_goals:
-            if goal.kind in IDEAL_KINDS and ledger.is_open(goal) and (goal in wanted or effort.work == _EFFORTS[0]):
-                end = self.ideal.settle(goal, effort)
-                ledger.obstacles[goal] = _IDEAL_OBSTACLES.get(end, "")
+        goals = ledger.open_goals if effort.work == _EFFORTS[0] else self.worth_effort(effort)
+        for goal in goals if self.has_floats else ():
+            if goal.kind in IDEAL_KINDS and ledger.is_open(goal):
+                ledger.obstacles[goal] = _IDEAL_OBSTACLES.get(self.ideal.settle(goal, effort), "")
 
     def search_bits(self, effort: Effort) -> None:
         ledger = self.ledger
@@ -178,7 +189,11 @@ class Pipeline:
 
     def enumerate(self, effort: Effort) -> None:
         """The last resort, since it may judge a great many inputs one by one."""
-        if effort.work != _EFFORTS[1] or self.only_z3 or not can_enumerate(self.instance, _ENUMERATED_AT_LAST):
+        if (
+            effort.work != _EFFORTS[1]
+            or self.only_z3
+            or not can_enumerate(self.instance, _ENUMERATED_AT_LAST)
+        ):
             return
         goals = self.worth_effort(effort)
         if goals or (self.ledger.open_goals and not self.ledger.has_difference):

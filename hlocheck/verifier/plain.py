@@ -1,12 +1,23 @@
 """Values that a person would pick, and how far any value is from being one."""
 
 import math
+from collections.abc import Iterable
 from decimal import Decimal
 from fractions import Fraction
 from functools import cache, lru_cache
 
 from hlocheck.ir.types import PRED, ElementType
-from hlocheck.ir.values import Value, from_bits, from_ordinal, is_negative, ordinal, round_to, spell, spell_bits, to_bits
+from hlocheck.ir.values import (
+    Value,
+    from_bits,
+    from_ordinal,
+    is_negative,
+    ordinal,
+    round_to,
+    spell,
+    spell_bits,
+    to_bits,
+)
 from hlocheck.ops.instance import Inputs, Instance
 
 # 0 and 1 come after 2 and 0.5: they make a counterexample look like a mere corner case.
@@ -36,12 +47,17 @@ def total_oddness(instance: Instance, inputs: Inputs) -> float:
 def nearest_bits(type_: ElementType, value: Value | Fraction) -> int:
     if type_.is_float:
         return to_bits(type_, round_to(type_, Fraction(value) if isinstance(value, int) else value))
-    return to_bits(type_, int(value) if abs(value) < math.inf else 0)
+    return to_bits(type_, int(value) if math.isfinite(value) else 0)
 
 
-def _plainest_first(type_: ElementType, sizes: list[Value]) -> tuple[int, ...]:
-    bits = {nearest_bits(type_, value) for size in sizes for value in (size, -size)}
-    return tuple(sorted(bits, key=lambda each: (oddness(type_, each), each)))
+def plainest_first(type_: ElementType, patterns: Iterable[int]) -> list[int]:
+    return sorted(set(patterns), key=lambda bits: (oddness(type_, bits), bits))
+
+
+def _with_both_signs(type_: ElementType, sizes: list[Value]) -> tuple[int, ...]:
+    return tuple(
+        plainest_first(type_, (nearest_bits(type_, each) for size in sizes for each in (size, -size)))
+    )
 
 
 @cache
@@ -50,14 +66,16 @@ def landmarks(type_: ElementType) -> tuple[int, ...]:
     if not type_.is_float:
         top, root = type_.max_integer, math.isqrt(type_.max_integer)
         width = [type_.bits - 1, type_.bits, type_.bits + 1]
-        return _plainest_first(type_, [0, 1, 2, 3, 4, 5, 7, 10, 100, *width, root + 1, top // 2 + 1, top, top + 1])
+        return _with_both_signs(
+            type_, [0, 1, 2, 3, 4, 5, 7, 10, 100, *width, root + 1, top // 2 + 1, top, top + 1]
+        )
     decades = math.floor(math.log10(type_.largest))
     sizes = [0.0, 1.0, 2.0, 0.5, 3.0, 1.5, 0.1, 4.0, 10.0, 100.0, 1000.0, math.inf, math.nan]
     sizes += [10.0 ** (sign * power) for power in (decades // 2 + 1, decades - 1) for sign in (1, -1)]
     sizes += [type_.largest, type_.smallest_normal, type_.smallest, 2.0**type_.precision]
     sizes += [from_ordinal(type_, ordinal(type_, 1.0) + step) for step in (1, -1)]
     negative_nan = to_bits(type_, math.nan) | 1 << type_.bits - 1
-    return (*_plainest_first(type_, sizes), negative_nan)
+    return (*_with_both_signs(type_, sizes), negative_nan)
 
 
 @cache
@@ -67,8 +85,10 @@ def round_numbers(type_: ElementType) -> tuple[int, ...]:
         decades = range(-min(8 + type_.exponent_bits * 4, 45), 39)
         sizes += [count / 4 for count in range(24)] + [count / 10 for count in range(24)]
         sizes += [float(f"1e{power}") for power in (*decades, -300, -200, -100, 100, 200, 300)]
-        sizes += [float(f"{digit}e{power}") for digit in range(2, 10) for power in (-2, 2, 4, type_.precision // 3)]
+        sizes += [
+            float(f"{digit}e{power}") for digit in range(2, 10) for power in (-2, 2, 4, type_.precision // 3)
+        ]
         sizes += [1 + sign * 10.0**-power for power in range(2, 8) for sign in (1, -1)]
     else:
         sizes += [10**power for power in range(19)] + [2**power for power in range(type_.bits)]
-    return _plainest_first(type_, sizes)
+    return _with_both_signs(type_, sizes)

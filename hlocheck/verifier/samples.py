@@ -12,7 +12,7 @@ from hlocheck.ir.node import walk
 from hlocheck.ir.types import ElementType
 from hlocheck.ir.values import Value
 from hlocheck.ops.instance import Inputs, Instance
-from hlocheck.verifier.plain import landmarks, nearest_bits, oddness, round_numbers
+from hlocheck.verifier.plain import landmarks, nearest_bits, oddness, plainest_first, round_numbers
 
 _GRID_POINTS = 30_000
 _RANDOM_POINTS = 4_000
@@ -44,11 +44,15 @@ def batch_limit(instance: Instance) -> int:
 def _near_literals(instance: Instance, type_: ElementType) -> list[int]:
     nodes = walk(instance.written_when, instance.written_lhs, instance.written_rhs)
     literals = (node.rounded_literal for node in nodes if node.op == "const")
-    sizes = sorted(list(dict.fromkeys(abs(each) for each in literals if 0 < abs(each) < 1e300))[:_MOST_LITERALS])
+    sizes = sorted(
+        list(dict.fromkeys(abs(each) for each in literals if 0 < abs(each) < 1e300))[:_MOST_LITERALS]
+    )
     values: list[Value] = [a / 2 + b / 2 for a, b in itertools.pairwise(sizes)]
     values += [near for size in sizes for near in (size, size + 1, size - 1, size * 2, size / 2, 1 / size)]
     bits = [nearest_bits(type_, sign * value) for value in values for sign in (1, -1)]
-    neighbours = [nearest_bits(type_, sign * size) + step for size in sizes for sign in (1, -1) for step in (1, -1)]
+    neighbours = [
+        nearest_bits(type_, sign * size) + step for size in sizes for sign in (1, -1) for step in (1, -1)
+    ]
     return bits + [each % (1 << type_.bits) for each in neighbours]
 
 
@@ -61,7 +65,7 @@ class Sampler:
     def sweep(self) -> Batch:
         """Special values in all combinations, then round numbers, then random ones."""
         pools = {
-            type_: sorted({*landmarks(type_), *_near_literals(self._instance, type_)}, key=lambda b, t=type_: (oddness(t, b), b))
+            type_: plainest_first(type_, [*landmarks(type_), *_near_literals(self._instance, type_)])
             for type_ in set(self._types.values())
         }
         batches = [self._grid([pools[type_] for type_ in self._types.values()])]
@@ -86,7 +90,11 @@ class Sampler:
         inputs = {name: np.concatenate([batch.inputs[name] for batch in batches]) for name in self._types}
         whole = Batch(inputs, np.concatenate([batch.oddness for batch in batches]))
         limit = batch_limit(self._instance)
-        return whole if len(whole) <= limit else whole.subset(self._random.choice(len(whole), limit, replace=False))
+        return (
+            whole
+            if len(whole) <= limit
+            else whole.subset(self._random.choice(len(whole), limit, replace=False))
+        )
 
     def _picked(self, pools: Sequence[Sequence[int]], picks: Sequence[Array]) -> Batch:
         inputs, total = {}, np.zeros(len(picks[0]) if picks else 1)
@@ -132,7 +140,9 @@ class Sampler:
                 rows = np.flatnonzero(self._random.random(len(batch)) < 0.3 / len(self._types) ** 2)
                 values = decode(type_, batch.inputs[first][rows])
                 signed = encode(type_, np.where(self._random.random(len(rows)) < 0.5, values, -values))
-                batch.inputs[second][rows] = signed + self._random.choice([0, 0, 1, 9], len(rows)).astype(signed.dtype)
+                batch.inputs[second][rows] = signed + self._random.choice([0, 0, 1, 9], len(rows)).astype(
+                    signed.dtype
+                )
         return batch
 
 

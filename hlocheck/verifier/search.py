@@ -51,7 +51,9 @@ class Search:
             if any(goal in ledger.found for goal in goals):
                 return End.FOUND
             # IEEE results cannot tell an error from a warning, so a warning stays a model for good.
-            is_masked = not encoding.is_ideal and goals[0].kind in IDEAL_KINDS and Goal(Kind.UNSTABLE) in judged
+            is_masked = (
+                not encoding.is_ideal and goals[0].kind in IDEAL_KINDS and Goal(Kind.UNSTABLE) in judged
+            )
             if is_masked or not encoding.refine(answer.model):
                 self._stuck.add(tuple(goals))
                 return End.STUCK
@@ -101,7 +103,10 @@ def hunt(ledger: Ledger, encoding: BitEncoding, goal: Goal, effort: Effort, shor
             answer = encoding.solve(condition, effort)
         if answer.status != "sat":
             return
-        if ledger.offer(answer.model, encoding.method(answer.solver)) is Other.NAN_BITS or goal in ledger.found:
+        if (
+            ledger.offer(answer.model, encoding.method(answer.solver)) is Other.NAN_BITS
+            or goal in ledger.found
+        ):
             return
         encoding.refine(answer.model)
         condition &= ~encoding.is_at(answer.model)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from hlocheck.ir.types import ElementType
 from hlocheck.ir.values import from_bits
 from hlocheck.ops.instance import Inputs, Instance
-from hlocheck.verifier.plain import landmarks, nearest_bits, oddness, total_oddness
+from hlocheck.verifier.plain import landmarks, nearest_bits, oddness, plainest_first, total_oddness
 
 _PASSES = 3
 _JOINT_TRIALS = 100
@@ -31,13 +31,21 @@ def _plainest_points(instance: Instance) -> list[Inputs]:
     return sorted(points, key=lambda point: total_oddness(instance, point))
 
 
-def shrink(instance: Instance, inputs: Inputs, still_shows: Callable[[Inputs], bool], deadline: float, was_swept: bool) -> Inputs:
+def shrink(
+    instance: Instance,
+    inputs: Inputs,
+    still_shows: Callable[[Inputs], bool],
+    deadline: float,
+    was_swept: bool,
+) -> Inputs:
     """The sweep has already picked the plainest of all combinations of landmarks."""
     if was_swept and all(inputs[node.label] in landmarks(node.type) for node in instance.variables):
         return inputs
 
     def first_that_shows(trials: Iterator[Inputs]) -> Inputs | None:
-        return next(filter(still_shows, itertools.takewhile(lambda _: time.monotonic() < deadline, trials)), None)
+        return next(
+            filter(still_shows, itertools.takewhile(lambda _: time.monotonic() < deadline, trials)), None
+        )
 
     limit = total_oddness(instance, inputs)
     plainer = (point for point in _plainest_points(instance) if total_oddness(instance, point) < limit)
@@ -46,8 +54,10 @@ def shrink(instance: Instance, inputs: Inputs, still_shows: Callable[[Inputs], b
         before = inputs
         for node in instance.variables:
             type_, bits = node.type, inputs[node.label]
-            choices = sorted((oddness(type_, each), each) for each in {*landmarks(type_), *_with_fewer_digits(type_, bits)})
-            trials = [inputs | {node.label: each} for cost, each in choices if cost < oddness(type_, bits)]
+            choices = plainest_first(type_, [*landmarks(type_), *_with_fewer_digits(type_, bits)])
+            trials = [
+                inputs | {node.label: each} for each in choices if oddness(type_, each) < oddness(type_, bits)
+            ]
             inputs = first_that_shows(iter(trials)) or inputs
         if inputs is before:
             break

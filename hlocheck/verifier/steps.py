@@ -1,7 +1,7 @@
 """The value of each step at a counterexample, and the first step that goes wrong."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -49,10 +49,15 @@ class Trace:
         while stack:
             if (node := stack.pop()) not in live:
                 live.add(node)
-                taken = node.op == "select" and (node.operands[0], node.operands[1 if self.value(node.operands[0]) else 2])
+                taken = node.op == "select" and (
+                    node.operands[0],
+                    node.operands[1 if self.value(node.operands[0]) else 2],
+                )
                 stack += taken or node.operands
         for node in walk(root.node):
-            if node in live and (node.operands or node is root.node or not self._is_accurate(node, exactly=True)):
+            if node in live and (
+                node.operands or node is root.node or not self._is_accurate(node, exactly=True)
+            ):
                 yield _Place(root.side, node)
 
     def _ideal_value(self, node: Node) -> reals.Real:
@@ -67,11 +72,27 @@ class Trace:
         with suppress(Undetermined):
             if exactly:
                 return value != value or reals.equal(value, ideal)
-            return reals.are_close(reals.exactly(value), ideal, node.type.precision, tolerance(node.type, self._ulps))
+            return reals.are_close(
+                reals.exactly(value), ideal, node.type.precision, tolerance(node.type, self._ulps)
+            )
         return True
 
-    def _is_special(self, node: Node) -> bool:
-        return self.value(node) is not UNDETERMINED and not math.isfinite(self.value(node))
+    def _origins(self, holds: Callable[[float], bool], fault: str) -> Iterator[tuple[_Place, str]]:
+        """The steps that bring in what one side ends in and the other does not."""
+
+        def has_it(node: Node) -> bool:
+            return self.value(node) is not UNDETERMINED and holds(self.value(node))
+
+        sides = [root.side for root in self._roots if has_it(root.node)]
+        for place in self._places:
+            node = place.node
+            if (
+                [place.side] == sides
+                and node.operands
+                and has_it(node)
+                and not any(map(has_it, node.operands))
+            ):
+                yield place, fault
 
     def _faults(self, kind: Kind) -> Iterator[tuple[_Place, str]]:
         """From the most telling to the least."""
@@ -83,21 +104,19 @@ class Trace:
         if kind is Kind.RANGE:
             for place in self._places:
                 if self._instance.lower(place.node) in self._ieee.out_of_range:
-                    yield place, "overflows" if self._is_special(place.node) else "underflows"
+                    yield place, "underflows" if math.isfinite(self.value(place.node)) else "overflows"
         if kind in (Kind.DOMAIN, Kind.NONFINITE):
-            for place in self._places:
-                root = lhs if place.side == "lhs" else rhs
-                if self._is_special(root.node) and self._is_special(place.node):
-                    is_nan = math.isnan(self.value(root.node))
-                    arises = math.isnan if is_nan else math.isinf
-                    values = [self.value(each) for each in (place.node, *place.node.operands)]
-                    both = self._is_special(lhs.node) and self._is_special(rhs.node)
-                    if UNDETERMINED not in values and arises(values[0]) and not any(map(arises, values[1:])):
-                        if place.node.operands and (is_nan or not both):
-                            yield place, "NaN starts here" if is_nan else "infinity starts here"
+            yield from self._origins(math.isnan, "NaN starts here")
+            yield from self._origins(math.isinf, "infinity starts here")
         if kind in (Kind.RANGE, Kind.UNSTABLE, Kind.ROUNDING):
-            yield from ((place, "far from its ideal value") for place in self._places if not self._is_accurate(place.node))
-            yield from ((place, "rounds") for place in self._places if not self._is_accurate(place.node, exactly=True))
+            yield from (
+                (place, "far from its ideal value")
+                for place in self._places
+                if not self._is_accurate(place.node)
+            )
+            yield from (
+                (place, "rounds") for place in self._places if not self._is_accurate(place.node, exactly=True)
+            )
         yield rhs, "differs from the left side"
 
     def _spelled_ideal(self, node: Node) -> str | None:

@@ -1,4 +1,4 @@
-"""A ledger's contents as results: counterexamples shrunk and explained, and a reason for each open question."""
+"""A ledger's contents as results: counterexamples shrunk and explained, and reasons for what is open."""
 
 import time
 from dataclasses import replace
@@ -32,7 +32,9 @@ class Summary:
                 reason = self._reason(None, finished)
             return nothing_decided(policy, self._type, reason)
         findings = (self._finding(goal) for goal in policy.goals if goal in ledger.found)
-        proofs = (Proof(name, self._type, ledger.proved[goal]) for name, goal in self._named(list(ledger.proved)))
+        proofs = (
+            Proof(name, self._type, ledger.proved[goal]) for name, goal in self._named(list(ledger.proved))
+        )
         questions = (
             Undecided(name, self._type, self._reason(goal, finished), policy.level(goal))
             for name, goal in self._named(ledger.open_goals)
@@ -44,7 +46,9 @@ class Summary:
         named: dict[str, Goal] = {}
         for goal in self._ledger.policy.goals:
             if goal in goals:
-                is_whole = all(other in goals for other in self._ledger.policy.goals if other.kind is goal.kind)
+                is_whole = all(
+                    other in goals for other in self._ledger.policy.goals if other.kind is goal.kind
+                )
                 named.setdefault(goal.kind if is_whole else str(goal), goal)
         return list(named.items())
 
@@ -54,7 +58,9 @@ class Summary:
             found = ledger.found[goal]
             deadline = min(time.monotonic(), self._deadline) + _SECONDS_TO_SHRINK
             was_swept = found.found_by == SWEEP
-            inputs = shrink(ledger.instance, found.inputs, lambda at: ledger.judge(at) == goal, deadline, was_swept)
+            inputs = shrink(
+                ledger.instance, found.inputs, lambda at: ledger.judge(at) == goal, deadline, was_swept
+            )
             finding = describe(ledger.instance, goal.kind, inputs, ledger.ulps)
             self._findings[goal] = replace(finding, level=ledger.policy.level(goal), found_by=found.found_by)
         return self._findings[goal]

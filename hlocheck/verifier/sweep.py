@@ -36,8 +36,13 @@ class _Scan:
         rows = np.flatnonzero(met.values | met.undetermined)
         batch = self.batch = batch.subset(rows)
         self.evaluate = ArrayEvaluator(batch.inputs, len(batch))
-        (self.lhs, lhs_unknown), (self.rhs, rhs_unknown) = self.evaluate(instance.lhs), self.evaluate(instance.rhs)
-        self.undetermined = np.broadcast_to(met.undetermined, met.values.shape)[rows] | lhs_unknown | rhs_unknown
+        (self.lhs, lhs_unknown), (self.rhs, rhs_unknown) = (
+            self.evaluate(instance.lhs),
+            self.evaluate(instance.rhs),
+        )
+        self.undetermined = (
+            np.broadcast_to(met.undetermined, met.values.shape)[rows] | lhs_unknown | rhs_unknown
+        )
         type_, never = instance.lhs.type, np.zeros(len(batch), bool)
         differ = ~identical_arrays(type_, self.lhs, self.rhs) if type_ is instance.rhs.type else ~never
         zero_sign, far = differ & (self.lhs == self.rhs), never.copy()
@@ -47,7 +52,9 @@ class _Scan:
         for node in instance.variables:
             nonfinite_input = nonfinite_input | ~np.isfinite(self.evaluate(node).values)
         specials = ~np.isfinite(self.lhs), ~np.isfinite(self.rhs)
-        self.outcome = Outcome(differ, differ & ~zero_sign, far, ~never, zero_sign, nonfinite_input, *specials)
+        self.outcome = Outcome(
+            differ, differ & ~zero_sign, far, ~never, zero_sign, nonfinite_input, *specials
+        )
 
     def offer_a_few_of_each(self) -> None:
         """Group the inputs by cheap signs of their kind, and have a few of each group judged."""
@@ -57,7 +64,12 @@ class _Scan:
         groups = _combined(outcome.differ, outcome.zero_sign, outcome.far)
         far = np.flatnonzero(outcome.far)
         if len(far):
-            signs = outcome.nonfinite_input, outcome.lhs_special, outcome.rhs_special, self.evaluate.out_of_range()
+            signs = (
+                outcome.nonfinite_input,
+                outcome.lhs_special,
+                outcome.rhs_special,
+                self.evaluate.out_of_range(),
+            )
             groups[far] += _combined(*signs)[far] << 3
             if not self.instance.ideal_is_ieee:
                 guessed = self._spread(far, _MOST_GUESSES // 2, _MOST_GUESSES // 2)
@@ -76,7 +88,11 @@ class _Scan:
 
     def _ideal_guess(self, rows: Array) -> Array:
         wide = WideEvaluator(self.batch.subset(rows).inputs, len(rows))
-        lhs, rhs, type_ = wide(self.instance.lhs).values, wide(self.instance.rhs).values, self.instance.lhs.type
+        lhs, rhs, type_ = (
+            wide(self.instance.lhs).values,
+            wide(self.instance.rhs).values,
+            self.instance.lhs.type,
+        )
         if not type_.is_float:
             return _combined(lhs == rhs)
         slack = (tolerance(type_, self.ledger.ulps) + 1) * 2.0 ** (1 - type_.precision)
@@ -114,11 +130,15 @@ def enumerate_inputs(ledger: Ledger, deadline: float, goals_to_judge: list[Goal]
         to_judge = np.zeros(len(scan.batch), bool)
         for goal in ledger.open_goals:
             suspects = necessary_condition(goal, scan.outcome, instance.ideal_is_ieee)
-            if scan.undetermined.any() or (goal not in goals_to_judge and suspects.any()) or goal.kind is Kind.SHAPE:
+            if (
+                scan.undetermined.any()
+                or (goal not in goals_to_judge and suspects.any())
+                or goal.kind is Kind.SHAPE
+            ):
                 possible.add(goal)
             elif goal in goals_to_judge:
                 to_judge |= suspects
-        for row in np.flatnonzero(to_judge):
+        for row in np.flatnonzero(to_judge).tolist():
             if time.monotonic() > deadline:
                 return
             if ledger.offer(scan.batch.point(row), scan.name) is Other.UNCLEAR:

@@ -1,0 +1,25 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint benchmark
+
+# The rule is unsound, so hlocheck's exit code 1 is the demo's success.
+demo: $(VENV)/installed
+	$(BIN)/hlocheck verify rules/log_pow.rule; test $$? -eq 1
+
+test: $(VENV)/installed
+	$(BIN)/pytest -q -n auto --maxprocesses 8
+
+lint: $(VENV)/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+benchmark: $(VENV)/installed
+	$(BIN)/python benchmarks/speed.py
+
+$(VENV)/installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@

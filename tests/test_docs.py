@@ -1,0 +1,30 @@
+from support import ROOT
+
+import hlocheck
+from hlocheck.dsl.infer import signature_of
+from hlocheck.ir.types import Family
+from hlocheck.ops.table import OPS
+
+FAMILIES = {
+    Family.ANY: "any",
+    Family.NUMBER: "numbers",
+    Family.FLOAT: "floats",
+    Family.INTEGER: "integers",
+    Family.BITWISE: "integers, `pred`",
+}
+
+
+def op_rows():
+    for op in OPS.values():
+        others = ", ".join(f"`{name}`" for name in (op.symbol, *op.aliases) if name and name != op.name)
+        yield f"| `{signature_of(op)}` | {others} | {FAMILIES[op.accepts]} | {op.summary} |"
+
+
+def test_the_language_page_has_the_row_of_each_op():
+    page = (ROOT / "docs/language.md").read_text().splitlines()
+    assert [row for row in op_rows() if row not in page] == []
+
+
+def test_the_api_page_names_each_public_name():
+    page = (ROOT / "docs/commands.md").read_text()
+    assert [name for name in hlocheck.__all__ if f"`{name}" not in page] == []
