@@ -29,7 +29,7 @@ def report():
         "when: nonnegative(A)\nA >= 0 => true",
         "const: C\nA / C => A * (1 / C)",
         "1 / (1 / A) => A",
-        "when: A > 0 and A < 1e-40\nA * 2 => A",
+        "when: A > 0 and A < 1e-40\nA * 2 => A * 3",
         "A - A => 1",
         "convert(A, f16) => A",
     ]

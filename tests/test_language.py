@@ -158,6 +158,7 @@ def test_printed_rules_parse_back():
         ("when: B > 0\nA => A", 1, 7, "`B` is in the precondition"),
         ("const: B\nA => A", 1, 8, "`B` is in `const:`"),
         ("when: A + 1\ntypes: f32\nA => A", 1, 9, "not pred"),
+        ("select(A + B, A, B) => A", 1, 10, "for numbers, not pred"),
         ("A & B => A", 1, 3, "for integers and `pred`, not f16"),
         ("types: s32\nlog(A) => A", 2, 1, "for floats, not s32"),
         ("types: s32\nA ^ 2 => A", 2, 3, "`pow(A, B)` or `xor(A, B)`"),

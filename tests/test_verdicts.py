@@ -53,7 +53,7 @@ def test_case_meets_its_expectation(rule):
         ("reduce_precision(A, 5, 10) => A", {"A": 0.1}, Kind.UNSTABLE),
         ("convert(convert(A, f16), f32) => A", {"A": 0.1}, Kind.ROUNDING),
         # A step underflows, but that is not why they differ.
-        ("floor(A / A) + exp(-A * A) => floor(A * (1 / A))+ exp(-A * A)", {"A": 41}, Kind.UNSTABLE),
+        ("floor(A / A) + cos(exp(-A * A)) => floor(A * (1 / A)) + 1", {"A": 41}, Kind.UNSTABLE),
         # An infinite input, with ideal results that agree.
         ("exp(A) * exp(B) => exp(A + B)", {"A": -200, "B": "inf"}, Kind.RANGE),
         ("bitcast_convert(A * A / A, u32) => bitcast_convert(A, u32)", {"A": 1e30}, Kind.VALUE),

@@ -121,13 +121,16 @@ def _types_to_check(inference: Inference, named: tuple[ElementType, ...]) -> tup
     if OWN in present:
         return named or GROUPS["float"]
     shared = [type_ for type_ in named if type_ in present]
-    for term in inference.terms:
-        if named and not shared and term.op == "var" and term.syntax.text not in inference.declared:
-            message = (
-                f"`{term.syntax.text}` is used as {term.slot.type}, and nothing in the rule is {named[0]}"
-            )
-            raise InputError(message, f"check its uses, or write `types: {term.slot.type}`", term.place)
     return ((*shared, *(type_ for type_ in present if type_ is not PRED), PRED)[0],)
+
+
+def _refuse_overruled_types(inference: Inference, named: ElementType) -> None:
+    """Inference left the rule none of the types that its author named."""
+    for term in inference.terms:
+        name, type_ = term.syntax.text, term.slot.type
+        if term.op == "var" and name not in inference.declared:
+            message = f"`{name}` is used as {type_}, and nothing in the rule is {named}"
+            raise InputError(message, f"check its uses, or write `types: {type_}`", term.place)
 
 
 def build_rule(statements: list[Statement], default_name: str, overrides: Overrides) -> Rule:
@@ -157,9 +160,12 @@ def build_rule(statements: list[Statement], default_name: str, overrides: Overri
     if lhs.slot.only_literals or rhs.slot.only_literals:
         inference.unify(lhs.slot, rhs, "the rule")
 
-    types = _types_to_check(inference, overrides.types or named_types)
+    named_types = overrides.types or named_types
+    types = _types_to_check(inference, named_types)
     for type_ in types:
-        check_types(inference, type_)
+        check_types(inference, type_, PRED in named_types)
+    if named_types and types[0] not in named_types:
+        _refuse_overruled_types(inference, named_types[0])
     return Rule(
         name=name,
         lhs=lhs.to_node(),

@@ -22,7 +22,7 @@ _TYPES_LINES = {
 }
 
 
-def check_types(inference: Inference, own: ElementType) -> None:
+def check_types(inference: Inference, own: ElementType, pred_is_named: bool) -> None:
     def type_of(term: Typed) -> ElementType:
         return own if term.slot.type is OWN else term.slot.type
 
@@ -36,22 +36,22 @@ def check_types(inference: Inference, own: ElementType) -> None:
         if term.op == "const":
             _check_literal(term, types[0])
         elif term.op != "var":
-            _check_op(term, types[0], types[1:], own)
+            _check_op(term, types[0], types[1:], pred_is_named)
 
 
-def _check_op(term: Typed, result: ElementType, operands: list[ElementType], own: ElementType) -> None:
+def _check_op(term: Typed, result: ElementType, operands: list[ElementType], pred_is_named: bool) -> None:
     op = OPS[term.op]
     name = op.symbol or op.name
     given = operands[op.signature is Signature.SELECT]
     if term.syntax.text == "^" and not given.is_float:
         raise InputError(f"`^` is ambiguous on {given}", "write `pow(A, B)` or `xor(A, B)`", term.place)
-    # HLO adds and multiplies predicates, but outside a rule about them that is a slip.
-    accepts = Family.NUMBER if op.name in ("add", "mul") and own is not PRED else op.accepts
+    # HLO adds and multiplies predicates, but unless `types:` names them that is a slip.
+    accepts = Family.NUMBER if op.name in ("add", "mul") and not pred_is_named else op.accepts
     if given.family not in accepts:
         if term.operands[0].slot.type is OWN:
             hint = f"give the rule other types, such as `types: {_TYPES_LINES[accepts]}`, or use --type"
         else:
-            hint = "write a `convert` around the operand"
+            hint = f"`vars:` or another use makes this {given}; check that, or write a `convert`"
         raise InputError(f"`{name}` is for {_NAMES[accepts]}, not {given}", hint, term.place)
     if op.name == "bitcast_convert" and given.bits != result.bits:
         message = f"{given} and {result} differ in width"

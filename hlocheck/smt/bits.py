@@ -60,7 +60,8 @@ class BitEncoding(Interpreter[Formula]):
         return self._instance.ideal_is_ieee
 
     def method(self, solver: str) -> str:
-        has_floats = any(node.type.is_float for node in self.meanings)
+        nodes = (*self.meanings, *self._instance.variables)
+        has_floats = any(node.type.is_float for node in nodes)
         theory = "floating-point theory" if has_floats else "bit-vector theory"
         ops = sorted({use.op for use in self._uses.values()})
         return f"{solver}'s {theory}" + (f", with axioms for {', '.join(ops)}" if ops else "")
