@@ -97,7 +97,7 @@ def verify(
     output_format: Formats = Format.TEXT,
     verbose: Verbose = False,
 ) -> None:
-    """Verify rules, and confirm their counterexamples on the real compiler."""
+    """Verify rules, and confirm counterexamples in JAX."""
 
     def run(output: Output) -> Report:
         if not paths and not expressions:
@@ -105,8 +105,8 @@ def verify(
         kinds = read_kind_options(deny or ()), read_kind_options(allow or ())
         options = Options(engine, timeout, ulps, *kinds, confirm, device, jobs)
         loader = Loader(types or (), when)
-        for expression in expressions or ():
-            loader.add_text(expression, "-e")
+        for number, expression in enumerate(expressions or (), 1):
+            loader.add_text(expression, "-e", "rule" if number == 1 else f"rule{number}")
         return _with_reproducers(_verify(loader, paths or [], options, output), repro)
 
     sys.exit(_reported(run, _verdict_output(output_format, verbose)).exit_code)

@@ -95,6 +95,7 @@ class Worker:
 
 
 def serve() -> None:
+    sys.set_int_max_str_digits(0)  # solvers exchange rationals of any length as text
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what libraries print must not mix with the replies
 

@@ -72,6 +72,10 @@ def test_bitwuzla_reads_each_encoding(name, type_name):
         assert answer and answer.model == point
 
 
+def is_too_long_to_write(value):
+    return not isinstance(value, float | int) and not 1e-99 < abs(reals.ends(value)[0]) < 1e99
+
+
 def has_value(type_, meaning, value):
     if not type_.is_float:
         return meaning == (bool(value) if type_ is PRED else int(value))
@@ -100,9 +104,7 @@ def test_arithmetic_encoding_admits_the_true_value(name, type_name, ideal):
         result = encoding.read(instance.lhs)
         for point in special_points(instance, 10 * SCALE):
             value = (IdealEvaluator(point, 40) if ideal else IeeeEvaluator(point))(instance.lhs)
-            if value is UNDETERMINED or (
-                isinstance(value, reals.Interval) and not 1e-99 < abs(value.low) < 1e99
-            ):
+            if value is UNDETERMINED or is_too_long_to_write(value):
                 continue
             pins = [
                 has_value(node.type, meaning, from_bits(node.type, point[node.label]))

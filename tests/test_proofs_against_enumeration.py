@@ -49,7 +49,7 @@ def proofs_of(instance):
         ledger = Ledger(instance, Options())
         search = Search(ledger, encoding, offers_models=False)
         for kind in set(Kind) - {Kind.SHAPE} if encoding.is_ieee else IDEAL_KINDS:
-            search.settle(Goal(kind), Effort(1, time.monotonic() + 0.5))
+            search.settle(Goal(kind), Effort(1, time.monotonic() + 10))
         yield from ((goal.kind, method) for goal, method in ledger.proved.items())
     pipeline = Pipeline(instance, Options())
     pipeline.rule_out_by_types()

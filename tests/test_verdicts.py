@@ -76,6 +76,12 @@ def test_the_flagship_counterexample_is_plain_and_explained():
     ]
 
 
+@pytest.mark.parametrize("text", ["exp(A) / exp(B) => exp(A - B)", "(A / B) / C => A / (B * C)"])
+def test_counterexamples_avoid_the_subnormals_that_devices_flush(text):
+    steps = finding(check(text, "f32"), "range").steps
+    assert not [step for step in steps if 0 < abs(float(step.value)) < 2**-126]
+
+
 def test_the_step_that_overflows_is_marked():
     steps = finding(check("log(exp(A)) => A", "f32"), "range").steps
     assert [(step.expression, step.fault) for step in steps if step.fault] == [("exp(A)", "overflows")]

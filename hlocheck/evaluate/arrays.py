@@ -207,6 +207,13 @@ class ArrayEvaluator(Interpreter[Column]):
         result[near_ties] = np.array(settled)[repeats.ravel()]
         return result
 
+    def meets_subnormal(self) -> Array:
+        found = np.zeros(self.count, bool)
+        for node, (values, _) in self.meanings.items():
+            if rounds(node):
+                found |= (values != 0) & (np.abs(values) < node.type.smallest_normal)
+        return found
+
     def out_of_range(self) -> Array:
         """Roughly where a step so far overflowed or underflowed."""
         found = np.zeros(self.count, bool)

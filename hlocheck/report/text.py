@@ -146,7 +146,9 @@ def _proof_lines(result: RuleResult, verbose: bool) -> Iterator[Text]:
     )
     others = [each for each in result.undecided if each.level is not Level.ERROR and not errors]
     yield from _answers(
-        "searched for", ((each.kind, each.type, ", not found") for each in others), result.types
+        "not found",
+        ((each.kind, each.type, " (searched for, not proved absent)") for each in others),
+        result.types,
     )
 
 

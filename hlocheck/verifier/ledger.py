@@ -9,7 +9,7 @@ from hlocheck.options import Options
 from hlocheck.policy import Goal, Policy
 from hlocheck.smt.encoding import Outcome
 from hlocheck.verifier.classify import Difference, Other, classify
-from hlocheck.verifier.plain import total_oddness
+from hlocheck.verifier.plain import SUBNORMAL_ODDNESS, meets_subnormal, total_oddness
 
 IDEAL_KINDS = (Kind.VALUE, Kind.DOMAIN, Kind.NONFINITE)
 _MOST_UNCLEAR = 40
@@ -100,9 +100,14 @@ class Ledger:
                     f"{goal} was proved absent by {self.proved[goal]}, but {inputs} shows it"
                 )
             known = self.found.get(goal)
-            if not known or total_oddness(self.instance, inputs) < total_oddness(self.instance, known.inputs):
+            if not known or self._oddness(inputs) < self._oddness(known.inputs):
                 self.found[goal] = Counterexample(inputs, known.found_by if known else found_by)
         return goal
+
+    def _oddness(self, inputs: Inputs) -> float:
+        return total_oddness(self.instance, inputs) + SUBNORMAL_ODDNESS * meets_subnormal(
+            self.instance, inputs
+        )
 
     def prove(self, goals: list[Goal], method: str) -> None:
         for goal in goals:

@@ -104,12 +104,10 @@ class Pipeline:
             ledger.prove([goal for goal in ledger.open_goals if goal.kind in kinds], reason)
 
         if instance.lhs.type is not instance.rhs.type:
-            rule_out("every difference is one of type", *set(Kind) - {Kind.SHAPE})
+            rule_out("the types", *set(Kind) - {Kind.SHAPE})
             return
         if instance.lhs is instance.rhs:
-            rule_out(
-                "both sides being one expression, up to the order of operands and the ops' definitions", *Kind
-            )
+            rule_out("the ops' definitions, which make the sides one expression", *Kind)
         rule_out("the types", Kind.SHAPE)
         if not any(node.type.is_float for node in instance.variables):
             rule_out("the types", Kind.NONFINITE)
@@ -117,9 +115,13 @@ class Pipeline:
             rule_out("the types", Kind.DOMAIN, Kind.ZERO_SIGN, Kind.ROUNDING)
         nodes = walk(instance.lhs, instance.rhs)
         if instance.ideal_is_ieee:
-            rule_out("a bitcast making the ideal results the IEEE ones", Kind.RANGE, Kind.UNSTABLE)
+            rule_out("the bitcast, which makes the ideal results the IEEE ones", Kind.RANGE, Kind.UNSTABLE)
         elif not any(rounds(node) or _is_inexact_literal(node) for node in nodes):
-            rule_out("no step rounding", Kind.RANGE, Kind.UNSTABLE)
+            rule_out(
+                "the absence of any step that rounds" if self.has_floats else "the types",
+                Kind.RANGE,
+                Kind.UNSTABLE,
+            )
 
     def worth_effort(self, effort: Effort) -> list[Goal]:
         """The open goals that the verdict hangs on. The first round also looks at the other error kinds."""

@@ -6,6 +6,8 @@ from decimal import Decimal
 from fractions import Fraction
 from functools import cache, lru_cache
 
+from hlocheck.evaluate.ieee import IeeeEvaluator
+from hlocheck.evaluate.point import UNDETERMINED
 from hlocheck.ir.types import PRED, ElementType
 from hlocheck.ir.values import (
     Value,
@@ -22,6 +24,8 @@ from hlocheck.ops.instance import Inputs, Instance
 
 # 0 and 1 come after 2 and 0.5: they make a counterexample look like a mere corner case.
 _FAVOURITES = {2: 0.0, 0.5: 0.6, 3: 0.9, 1: 1.2, 0: 2.0, math.inf: 25.0}
+# Devices flush subnormals, so a counterexample that meets one at any step may not reproduce.
+SUBNORMAL_ODDNESS = 60
 
 
 @lru_cache(maxsize=1 << 16)
@@ -37,11 +41,27 @@ def oddness(type_: ElementType, bits: int) -> float:
         return _FAVOURITES[size] + (sign if size else 8 * sign)
     digits = len(Decimal(spell(type_, size)).normalize().as_tuple().digits)
     scale = math.log2(1 + abs(math.log2(size)))
-    return sign + digits + scale + 2.5 * (not size.is_integer()) + 60 * (size < type_.smallest_normal)
+    return (
+        sign
+        + digits
+        + scale
+        + 3 * (not size.is_integer())
+        + SUBNORMAL_ODDNESS * (size < type_.smallest_normal)
+    )
 
 
 def total_oddness(instance: Instance, inputs: Inputs) -> float:
     return sum(oddness(node.type, inputs[node.label]) for node in instance.variables)
+
+
+def meets_subnormal(instance: Instance, inputs: Inputs) -> bool:
+    evaluate = IeeeEvaluator(inputs)
+    evaluate(instance.lhs)
+    evaluate(instance.rhs)
+    floats = ((node.type, value) for node, value in evaluate.meanings.items() if node.type.is_float)
+    return any(
+        value is not UNDETERMINED and 0 < abs(value) < type_.smallest_normal for type_, value in floats
+    )
 
 
 def nearest_bits(type_: ElementType, value: Value | Fraction) -> int:

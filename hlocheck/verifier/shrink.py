@@ -8,7 +8,14 @@ from collections.abc import Callable, Iterator
 from hlocheck.ir.types import ElementType
 from hlocheck.ir.values import from_bits
 from hlocheck.ops.instance import Inputs, Instance
-from hlocheck.verifier.plain import landmarks, nearest_bits, oddness, plainest_first, total_oddness
+from hlocheck.verifier.plain import (
+    landmarks,
+    meets_subnormal,
+    nearest_bits,
+    oddness,
+    plainest_first,
+    total_oddness,
+)
 
 _PASSES = 3
 _JOINT_TRIALS = 100
@@ -42,10 +49,13 @@ def shrink(
     if was_swept and all(inputs[node.label] in landmarks(node.type) for node in instance.variables):
         return inputs
 
+    may_be_subnormal = meets_subnormal(instance, inputs)
+
     def first_that_shows(trials: Iterator[Inputs]) -> Inputs | None:
-        return next(
-            filter(still_shows, itertools.takewhile(lambda _: time.monotonic() < deadline, trials)), None
-        )
+        for trial in itertools.takewhile(lambda _: time.monotonic() < deadline, trials):
+            if still_shows(trial) and (may_be_subnormal or not meets_subnormal(instance, trial)):
+                return trial
+        return None
 
     limit = total_oddness(instance, inputs)
     plainer = (point for point in _plainest_points(instance) if total_oddness(instance, point) < limit)

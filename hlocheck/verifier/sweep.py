@@ -1,6 +1,7 @@
 """Trying many inputs at once: a sweep of samples, which can only find, and enumeration, which also proves."""
 
 import time
+from functools import cached_property
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from hlocheck.policy import Goal
 from hlocheck.smt.encoding import Outcome
 from hlocheck.verifier.classify import Other
 from hlocheck.verifier.ledger import Ledger, necessary_condition
+from hlocheck.verifier.plain import SUBNORMAL_ODDNESS
 from hlocheck.verifier.samples import Batch, every_input
 
 SWEEP = "the sweep"
@@ -81,8 +83,12 @@ class _Scan:
             for row in self._spread(rows, _PLAINEST_PER_GROUP if is_far else 1, _OTHERS_PER_GROUP * is_far):
                 ledger.offer(self.batch.point(row), self.name)
 
+    @cached_property
+    def _oddness(self) -> Array:
+        return self.batch.oddness + SUBNORMAL_ODDNESS * self.evaluate.meets_subnormal()
+
     def _spread(self, rows: Array, plainest: int, others: int) -> Array:
-        ordered = rows[np.argsort(self.batch.oddness[rows], kind="stable")]
+        ordered = rows[np.argsort(self._oddness[rows], kind="stable")]
         rest = ordered[plainest:]
         return np.concatenate([ordered[:plainest], rest[:: len(rest) // others + 1] if others else rest[:0]])
 
