@@ -45,6 +45,7 @@ def proofs_of(instance):
     """From each encoding by itself, and with no counterexample to head a proof off."""
     encodings = [BitEncoding(instance, 4), ArithmeticEncoding(instance, 4, ideal=False)]
     encodings.append(ArithmeticEncoding(instance, 4, ideal=True))
+    encodings.append(ArithmeticEncoding(instance, 4, ideal=True, unknowns=instance.shared_parts))
     for encoding in encodings:
         ledger = Ledger(instance, Options())
         search = Search(ledger, encoding, offers_models=False)

@@ -5,7 +5,7 @@ from functools import cached_property
 from hlocheck.ir.node import ROUNDED, Interpreter, Node, make, walk
 from hlocheck.ir.rule import Rule
 from hlocheck.ir.types import OWN, ElementType
-from hlocheck.ops.lower import Lowering
+from hlocheck.ops.lower import Lowering, rounds
 from hlocheck.ops.table import OPS
 from hlocheck.ops.term import truth
 
@@ -58,6 +58,14 @@ class Instance:
     def ideal_is_ieee(self) -> bool:
         """Bits exist only after rounding, so a rule that bitcasts has no other ideal meaning."""
         return any(node.op == "bitcast_convert" for node in walk(self.written_lhs, self.written_rhs))
+
+    @cached_property
+    def shared_parts(self) -> list[Node]:
+        """The largest rounded subexpressions that both sides have."""
+        shared = {node for node in walk(self.lhs) if rounds(node)} & set(walk(self.rhs))
+        above = walk(self.lhs, self.rhs, skip=shared.__contains__)
+        operands = (self.lhs, self.rhs, *(operand for node in above for operand in node.operands))
+        return [node for node in dict.fromkeys(operands) if node in shared]
 
     def variables_assumed(self, predicate: str) -> list[Node]:
         """The variables `X` for which `when:` is a conjunction that includes `predicate(X)`."""

@@ -4,6 +4,7 @@ A precondition is always read the second way, since it speaks of rounded values.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
@@ -168,12 +169,15 @@ def _saturated(type_: ElementType, a: Number) -> Formula:
 
 
 class ArithmeticEncoding:
-    def __init__(self, instance: Instance, ulps: int, ideal: bool) -> None:
+    def __init__(self, instance: Instance, ulps: int, ideal: bool, unknowns: Sequence[Node] = ()) -> None:
+        """In the ideal results, each of `unknowns` is any number at all. What holds then holds of it too."""
         self._instance, self._ulps = instance, ulps
         self.is_ideal, self.is_ieee = ideal, not ideal
         self._theory = _Theory()
         rounded = _Reading(self._theory, rounded=True)
         self.read = _Reading(self._theory, rounded=False) if ideal else rounded
+        if ideal:
+            self.read.meanings |= {node: self._theory.numbers.fresh() for node in unknowns}
         self.variables = {node: self.read(node) for node in instance.variables}
         self._theory.sizes.facts.append(rounded(instance.when))
 

@@ -74,6 +74,15 @@ class Pipeline:
             self.ledger, ArithmeticEncoding(self.instance, self.options.ulps, True), not self.only_z3
         )
 
+    @cached_property
+    def outline(self) -> Search | None:
+        """The ideal results with what both sides share left unknown: a smaller problem, if a harder claim."""
+        instance = self.instance
+        if instance.ideal_is_ieee or not instance.shared_parts:
+            return None
+        encoding = ArithmeticEncoding(instance, self.options.ulps, True, instance.shared_parts)
+        return Search(self.ledger, encoding, offers_models=False)
+
     def stages(self) -> Iterator[None]:
         ledger = self.ledger
         self.rule_out_by_types()
@@ -171,6 +180,8 @@ class Pipeline:
         for goal in goals if self.has_floats else ():
             if goal.kind in IDEAL_KINDS and ledger.is_open(goal):
                 ledger.obstacles[goal] = _IDEAL_OBSTACLES.get(self.ideal.settle(goal, effort), "")
+                if ledger.is_open(goal) and self.outline:
+                    self.outline.settle(goal, effort)
 
     def search_bits(self, effort: Effort) -> None:
         ledger = self.ledger
