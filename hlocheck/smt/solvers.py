@@ -44,6 +44,14 @@ _MEGABYTES = 2000
 z3.set_param("rewriter.hi_fp_unspecified", True)
 
 
+def start_afresh() -> None:
+    """Z3 orders terms by age, which steers its search, and a verdict must not depend on earlier rules.
+
+    Z3 has no public way to replace its default context.
+    """
+    z3.z3._main_ctx = None
+
+
 def all_of(*formulas: Formula) -> Formula:
     """Z3 prints an `and` of fewer than two operands as it is, which is not SMT-LIB."""
     return z3.And(*formulas) if len(formulas) > 1 else (*formulas, z3.BoolVal(True))[0]
@@ -56,7 +64,7 @@ def any_of(*formulas: Formula) -> Formula:
 def _run_z3(make_solver: Callable[[Any], Any], formula: Formula, steps: int, effort: Effort) -> Answer:
     if effort.seconds_left <= 0:
         return UNKNOWN
-    # Z3's search depends on what its context has seen, and a verdict must not depend on earlier rules.
+    # A context that ran out of memory is unfit for further use, so each query has its own.
     context = z3.Context()
     solver = make_solver(context)
     solver.set(rlimit=min(steps, 2**32 - 1), timeout=int(min(effort.seconds_left, 1e6) * 1000) + 1)

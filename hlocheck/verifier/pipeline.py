@@ -16,7 +16,7 @@ from hlocheck.options import Engine, Options
 from hlocheck.policy import Goal, Policy, TypeResult, nothing_decided
 from hlocheck.smt.arithmetic import ArithmeticEncoding
 from hlocheck.smt.bits import BitEncoding
-from hlocheck.smt.solvers import Effort
+from hlocheck.smt.solvers import Effort, start_afresh
 from hlocheck.verifier.ledger import IDEAL_KINDS, Ledger
 from hlocheck.verifier.samples import Sampler
 from hlocheck.verifier.search import End, Search, hunt
@@ -35,6 +35,7 @@ def verify_at_type(rule: Rule, type_: ElementType, options: Options) -> Iterator
     if any(node.type.family is Family.COMPLEX for node in nodes):
         yield nothing_decided(Policy(rule, options), type_.name, "complex numbers are not modelled yet")
         return
+    start_afresh()
     pipeline = Pipeline(instance, options)
     summary = Summary(pipeline.ledger, options, pipeline.deadline)
     with np.errstate(all="ignore"):
@@ -180,8 +181,8 @@ class Pipeline:
         for goal in goals if self.has_floats else ():
             if goal.kind in IDEAL_KINDS and ledger.is_open(goal):
                 ledger.obstacles[goal] = _IDEAL_OBSTACLES.get(self.ideal.settle(goal, effort), "")
-                if ledger.is_open(goal) and self.outline:
-                    self.outline.settle(goal, effort)
+                if ledger.is_open(goal) and effort.work == _EFFORTS[0] and self.outline:
+                    self.outline.settle(goal, effort, is_brief=True)
 
     def search_bits(self, effort: Effort) -> None:
         ledger = self.ledger
