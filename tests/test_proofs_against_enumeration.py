@@ -49,7 +49,7 @@ def proofs_of(instance):
     for encoding in encodings:
         ledger = Ledger(instance, Options())
         search = Search(ledger, encoding, offers_models=False)
-        for kind in set(Kind) - {Kind.SHAPE} if encoding.is_ieee else IDEAL_KINDS:
+        for kind in IDEAL_KINDS if encoding.is_ideal else [kind for kind in Kind if kind is not Kind.SHAPE]:
             search.settle(Goal(kind), Effort(1, time.monotonic() + 10))
         yield from ((goal.kind, method) for goal, method in ledger.proved.items())
     pipeline = Pipeline(instance, Options())

@@ -172,7 +172,7 @@ class ArithmeticEncoding:
     def __init__(self, instance: Instance, ulps: int, ideal: bool, unknowns: Sequence[Node] = ()) -> None:
         """In the ideal results, each of `unknowns` is any number at all. What holds then holds of it too."""
         self._instance, self._ulps = instance, ulps
-        self.is_ideal, self.is_ieee = ideal, not ideal
+        self.is_ideal = ideal
         self._theory = _Theory()
         rounded = _Reading(self._theory, rounded=True)
         self.read = _Reading(self._theory, rounded=False) if ideal else rounded

@@ -43,8 +43,6 @@ _SHORT_PRECISION = 4
 
 
 class BitEncoding(Interpreter[Formula]):
-    is_ieee = True
-
     def __init__(self, instance: Instance, ulps: int, only_z3: bool = False) -> None:
         super().__init__()
         self._instance, self._ulps, self._only_z3 = instance, ulps, only_z3

@@ -29,10 +29,7 @@ class Encoding(Protocol):
 
     @property
     def is_ideal(self) -> bool:
-        """Whether the results are those of ideal arithmetic, as well as or instead of IEEE's."""
-
-    @property
-    def is_ieee(self) -> bool: ...
+        """Whether the results are those of ideal arithmetic."""
 
     def solve(self, goal: Formula, effort: Effort) -> Answer: ...
 
