@@ -49,6 +49,11 @@ class Options:
             raise InputError(f"`{min(both)}` is both denied and allowed", "keep one of the two")
 
     @property
+    def out_of_time(self) -> str:
+        """The reason for what the timeout left undecided."""
+        return f"the time limit of {self.timeout:g} s ran out"
+
+    @property
     def worker_count(self) -> int:
         usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         return self.jobs or min(usable or 1, 16)

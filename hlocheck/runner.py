@@ -28,7 +28,7 @@ _VERIFIER = "hlocheck.verifier.pipeline:verify_at_type"
 
 def _verify_in(idle: "LifoQueue[Worker]", rule: Rule, type_: ElementType, options: Options) -> TypeResult:
     policy = Policy(rule, options)
-    result = nothing_decided(policy, type_.name, f"the time limit of {options.timeout:g} s ran out")
+    result = nothing_decided(policy, type_.name, options.out_of_time)
     worker = idle.get()
     try:
         for progress in worker.stream(

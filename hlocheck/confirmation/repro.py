@@ -13,9 +13,10 @@ from hlocheck.results import Report
 def write_reproducers(report: Report, folder: Path) -> list[Path]:
     scripts: dict[str, str] = {}
     for result in report.rules:
-        rule = rule_of(result) if result.findings else None
+        if not result.findings:
+            continue
+        rule = rule_of(result)
         for finding in result.findings:
-            assert rule
             remarks = [f"{result.name}: {result.rule}", *([f"when: {result.when}"] if result.when else [])]
             remarks.append(
                 f"{finding.kind}: the left side is {finding.lhs}, and the right side {finding.rhs}"

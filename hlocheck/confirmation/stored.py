@@ -12,6 +12,8 @@ from hlocheck.dsl.load import Loader
 from hlocheck.dsl.source import read_text
 from hlocheck.errors import InputError, Place
 from hlocheck.ir.rule import Rule
+from hlocheck.ir.types import TYPES
+from hlocheck.ops.instance import Instance
 from hlocheck.results import FORMAT, Finding, Report, RuleResult
 
 MAX_REPORT_BYTES = 200_000_000
@@ -68,7 +70,7 @@ def recheck(rule: Rule, finding: Finding, ulps: int) -> Finding:
 
     subject = f"the {finding.kind} finding of `{rule.name}`"
     try:
-        if finding.type not in map(str, rule.types) or finding.type in ("c64", "c128"):
+        if finding.type not in map(str, rule.types) or Instance(rule, TYPES[finding.type]).has_complex:
             raise KeyError(finding.type)
         instance, inputs = situate(rule, finding)
     except (KeyError, ValueError):

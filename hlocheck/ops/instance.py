@@ -4,7 +4,7 @@ from functools import cached_property
 
 from hlocheck.ir.node import ROUNDED, Interpreter, Node, make, walk
 from hlocheck.ir.rule import Rule
-from hlocheck.ir.types import OWN, ElementType
+from hlocheck.ir.types import OWN, ElementType, Family
 from hlocheck.ops.lower import Lowering, rounds
 from hlocheck.ops.table import OPS
 from hlocheck.ops.term import truth
@@ -58,6 +58,11 @@ class Instance:
     def ideal_is_ieee(self) -> bool:
         """Bits exist only after rounding, so a rule that bitcasts has no other ideal meaning."""
         return any(node.op == "bitcast_convert" for node in walk(self.written_lhs, self.written_rhs))
+
+    @cached_property
+    def has_complex(self) -> bool:
+        nodes = walk(self.written_lhs, self.written_rhs, self.written_when)
+        return any(node.type.family is Family.COMPLEX for node in nodes)
 
     @cached_property
     def shared_parts(self) -> list[Node]:

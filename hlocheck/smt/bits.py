@@ -207,22 +207,21 @@ class BitEncoding(Interpreter[Formula]):
     def solve_among_short(self, goal: Formula, effort: Effort, moderate: bool) -> Answer:
         """Among floats of few significant bits and, if `moderate`, of no extreme size. Such circuits are
         far smaller. `unsat` proves nothing."""
-        conditions, shortened = [goal, *self._axioms.facts], {}
+        conditions, substitutions, spare_bits = [goal, *self._axioms.facts], [], {}
         for node in self._float_variables:
             bits, spare = self._inputs[node.label], max(node.type.precision - _SHORT_PRECISION, 1)
-            shortened[node.label] = z3.Concat(
-                z3.Extract(node.type.bits - 1, spare, bits), z3.BitVecVal(0, spare)
-            )
+            shortened = z3.Concat(z3.Extract(node.type.bits - 1, spare, bits), z3.BitVecVal(0, spare))
+            substitutions.append((bits, shortened))
+            spare_bits[node.label] = spare
             if moderate:
                 size = z3.fpAbs(self(node))
                 low, high = (float_constant(node.type, limit) for limit in (1 / 64, 256.0))
                 conditions.append(
                     z3.Implies(is_regular(size), z3.And(z3.fpGEQ(size, low), z3.fpLEQ(size, high)))
                 )
-        formula = z3.substitute(
-            all_of(*conditions), *((self._inputs[name], each) for name, each in shortened.items())
-        )
+        formula = z3.substitute(all_of(*conditions), *substitutions)
         answer = solve_bits(formula, self._inputs, effort, self._only_z3)
-        for node in self._float_variables if answer.status == "sat" else ():
-            answer.model[node.label] &= -1 << max(node.type.precision - _SHORT_PRECISION, 1)
+        if answer.status == "sat":
+            for name, spare in spare_bits.items():
+                answer.model[name] &= -1 << spare
         return answer

@@ -20,6 +20,10 @@ class Effort:
     deadline: float
 
     @property
+    def is_first(self) -> bool:
+        return self.work == 1
+
+    @property
     def seconds_left(self) -> float:
         return self.deadline - time.monotonic()
 
@@ -93,7 +97,7 @@ def solve_reals(formula: Formula, integers: list[Formula], effort: Effort) -> An
     Knowing that some reals are `integers` settles linear problems, but can stall nonlinear ones.
     """
     problems = [(_nlsat, formula), (z3.SimpleSolver, all_of(formula, *map(z3.IsInt, integers)))]
-    ladder = (_REAL_STEPS // 4, _REAL_STEPS) if effort.work == 1 else (_REAL_STEPS * effort.work,)
+    ladder = (_REAL_STEPS // 4, _REAL_STEPS) if effort.is_first else (_REAL_STEPS * effort.work,)
     return _first_answer(_run_z3(*problem, steps, effort) for steps in ladder for problem in problems)
 
 
@@ -109,11 +113,11 @@ def solve_bits(formula: Formula, inputs: dict[str, Formula], effort: Effort, onl
     """The model gives the bits of each of `inputs`. Bitwuzla gets what Z3 cannot do at once."""
     if only_z3 or importlib.util.find_spec("bitwuzla") is None:
         return _z3_bits(formula, inputs, Effort(8 * effort.work, effort.deadline))
-    first_try = _z3_bits(formula, inputs, effort) if effort.work == 1 else UNKNOWN
+    first_try = _z3_bits(formula, inputs, effort) if effort.is_first else UNKNOWN
     if first_try.status != "unknown":
         return first_try
     answer = _bitwuzla_bits(formula, inputs, effort) or UNKNOWN
-    return _z3_bits(formula, inputs, effort) if answer.status == "unknown" and effort.work > 1 else answer
+    return _z3_bits(formula, inputs, effort) if answer.status == "unknown" and not effort.is_first else answer
 
 
 def _z3_bits(formula: Formula, inputs: dict[str, Formula], effort: Effort) -> Answer:

@@ -9,7 +9,7 @@ import numpy as np
 from hlocheck.ir.kinds import Kind, Level
 from hlocheck.ir.node import Node, walk
 from hlocheck.ir.rule import Rule
-from hlocheck.ir.types import ElementType, Family
+from hlocheck.ir.types import ElementType
 from hlocheck.ops.instance import Instance
 from hlocheck.ops.lower import rounds
 from hlocheck.options import Engine, Options
@@ -31,8 +31,7 @@ _ENUMERATED_AT_LAST = 25
 def verify_at_type(rule: Rule, type_: ElementType, options: Options) -> Iterator[TypeResult]:
     """Yields what is known after each stage, so that little is lost if a solver has to be killed."""
     instance = Instance(rule, type_)
-    nodes = walk(instance.written_lhs, instance.written_rhs, instance.written_when)
-    if any(node.type.family is Family.COMPLEX for node in nodes):
+    if instance.has_complex:
         yield nothing_decided(Policy(rule, options), type_.name, "complex numbers are not modelled yet")
         return
     start_afresh()
@@ -136,16 +135,17 @@ class Pipeline:
     def worth_effort(self, effort: Effort) -> list[Goal]:
         """The open goals that the verdict hangs on. The first round also looks at the other error kinds."""
         ledger, policy = self.ledger, self.ledger.policy
-        is_first, is_unsound = effort.work == _EFFORTS[0], ledger.has_found(Level.ERROR)
+        is_unsound = ledger.has_found(Level.ERROR)
+        last_work_on_warnings = _EFFORTS[1] if self.only_z3 else _EFFORTS[0]
 
         def is_worth(goal: Goal) -> bool:
             level = policy.level(goal)
-            if policy.is_expected(goal) or (self.only_z3 and is_first):
+            if policy.is_expected(goal) or (self.only_z3 and effort.is_first):
                 return True
             if level is Level.ERROR:
-                return is_first or not is_unsound
+                return effort.is_first or not is_unsound
             might_be_sound = not is_unsound and not ledger.has_found(Level.WARNING)
-            return level is Level.WARNING and might_be_sound and effort.work <= _EFFORTS[self.only_z3]
+            return level is Level.WARNING and might_be_sound and effort.work <= last_work_on_warnings
 
         return [goal for goal in ledger.open_goals if is_worth(goal)]
 
@@ -171,17 +171,17 @@ class Pipeline:
                     search: Search = getattr(self, name)
                     outcome = search.encoding.outcome
                     # Without a sweep the sides may well differ, which real arithmetic is slow to give up on.
-                    is_brief = self.only_z3 and name == "rounded" and effort.work == _EFFORTS[0]
+                    is_brief = self.only_z3 and name == "rounded" and effort.is_first
                     condition = outcome.beyond_zero_sign if only_zeros else outcome.differ
                     search.ask(ledger.open_goals, condition, effort, is_brief)
 
     def prove_ideal(self, effort: Effort) -> None:
         ledger = self.ledger
-        goals = ledger.open_goals if effort.work == _EFFORTS[0] else self.worth_effort(effort)
+        goals = ledger.open_goals if effort.is_first else self.worth_effort(effort)
         for goal in goals if self.has_floats else ():
             if goal.kind in IDEAL_KINDS and ledger.is_open(goal):
                 ledger.obstacles[goal] = _IDEAL_OBSTACLES.get(self.ideal.settle(goal, effort), "")
-                if ledger.is_open(goal) and effort.work == _EFFORTS[0] and self.outline:
+                if ledger.is_open(goal) and effort.is_first and self.outline:
                     self.outline.settle(goal, effort, is_brief=True)
 
     def search_bits(self, effort: Effort) -> None:

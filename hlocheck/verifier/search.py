@@ -62,7 +62,7 @@ class Search:
     def settle(self, goal: Goal, effort: Effort, is_brief: bool = False) -> End:
         condition = necessary_condition(goal, self.encoding.outcome, self.encoding.is_ideal)
         # No verdict hangs on a lesser kind's absence, and refining a transcendental op seldom proves it.
-        is_lesser = self._ledger.policy.level(goal) is not Level.ERROR and effort.work == 1
+        is_lesser = self._ledger.policy.level(goal) is not Level.ERROR and effort.is_first
         return self.ask([goal], condition, effort, is_brief or is_lesser)
 
     def find_witness(self, effort: Effort) -> None:

@@ -74,5 +74,5 @@ class Summary:
             return searched
         obstacles = [searched, ledger.obstacles.get(goal, "") if goal else ""]
         if not finished or time.monotonic() >= self._deadline:
-            obstacles.append(f"the time limit of {self._options.timeout:g} s ran out")
+            obstacles.append(self._options.out_of_time)
         return "; ".join(filter(None, obstacles))
