@@ -10,9 +10,10 @@ from hlocheck.confirmation.repro import write_reproducers
 from hlocheck.confirmation.stored import read_report, report_from_dict
 from hlocheck.dsl.blocks import ARROW
 from hlocheck.dsl.fields import read_kind_options
-from hlocheck.dsl.load import Loader
 from hlocheck.dsl.printer import print_rule
 from hlocheck.errors import InputError, Problem, suggest
+from hlocheck.extraction import CPP_SUFFIXES, Extraction, extract_file, write_rules
+from hlocheck.inputs import Inputs
 from hlocheck.ir.rule import Rule
 from hlocheck.options import DEFAULT_TIMEOUT, DEFAULT_ULPS, Device, Engine, Options
 from hlocheck.results import Report
@@ -49,7 +50,23 @@ def _complete(report: Report) -> Report:
 
 def _names_a_file(text: str) -> bool:
     # `Path.exists` raises for a text that is too long to be a path.
-    return not ARROW.search(text) and (text.endswith(".rule") or os.access(text.replace("\0", ""), os.F_OK))
+    looks_like_one = text.endswith((".rule", *CPP_SUFFIXES)) or text.startswith("corpus/")
+    return not ARROW.search(text) and (looks_like_one or os.access(text.replace("\0", ""), os.F_OK))
+
+
+def _load(rules: Rules, types: Words, when: str | None) -> Inputs:
+    inputs = Inputs(_words(types), when)
+    for item in [rules] if isinstance(rules, Rule | str | os.PathLike) else rules:
+        if isinstance(item, Rule) and not types and when is None:
+            inputs.rules.append(item)
+        elif isinstance(item, Rule):
+            inputs.add_text(print_rule(item), "<rule>")
+        elif isinstance(item, str) and not _names_a_file(item):
+            inputs.add_text(item, "<text>")
+        else:
+            inputs.add_path(Path(item))
+    _raise_first(inputs.problems)
+    return inputs
 
 
 def parse(rules: Rules, *, types: Words = (), when: str | None = None) -> tuple[Rule, ...]:
@@ -57,18 +74,15 @@ def parse(rules: Rules, *, types: Words = (), when: str | None = None) -> tuple[
 
     `types` replaces each rule's types, and `when` is added to its precondition.
     """
-    loader = Loader(_words(types), when)
-    for item in [rules] if isinstance(rules, Rule | str | os.PathLike) else rules:
-        if isinstance(item, Rule) and not types and when is None:
-            loader.rules.append(item)
-        elif isinstance(item, Rule):
-            loader.add_text(print_rule(item), "<rule>")
-        elif isinstance(item, str) and not _names_a_file(item):
-            loader.add_text(item, "<text>")
-        else:
-            loader.add_path(Path(item))
-    _raise_first(loader.problems)
-    return tuple(loader.rules)
+    return tuple(_load(rules, types, when).rules)
+
+
+def extract(path: FilePath, *, output: FilePath | None = None) -> Extraction:
+    """The rules of a simplifier's C++, and an account of its sites. They are written to `output`, a folder."""
+    extraction = extract_file(Path(path))
+    if output is not None:
+        write_rules(extraction, Path(output))
+    return extraction
 
 
 def format_rule(rule: Rule) -> str:
@@ -93,7 +107,8 @@ def verify(
     """Verify whatever `parse` takes. The options are those of `hlocheck verify`."""
     kinds = read_kind_options(_words(deny)), read_kind_options(_words(allow))
     options = Options(_choice(Engine, engine), timeout, ulps, *kinds, confirm, _choice(Device, device), jobs)
-    return _complete(verify_rules(parse(rules, types=types, when=when), options))
+    inputs = _load(rules, types, when)
+    return _complete(inputs.accounted(verify_rules(inputs.rules, options)))
 
 
 def confirm(

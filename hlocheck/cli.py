@@ -3,25 +3,27 @@
 import io
 import signal
 import sys
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, replace
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
+from rich.text import Text
 from typer import Argument, Option
 
 from hlocheck.confirmation.repro import write_reproducers
 from hlocheck.confirmation.stored import read_report
 from hlocheck.dsl.fields import read_kind_options
-from hlocheck.dsl.load import Loader
 from hlocheck.errors import InputError, Problem
+from hlocheck.extraction import Extraction, extract_file, write_rules
+from hlocheck.inputs import Inputs
 from hlocheck.options import DEFAULT_TIMEOUT, DEFAULT_ULPS, Device, Engine, Options
-from hlocheck.report import text
+from hlocheck.report import coverage, text
 from hlocheck.report.style import counted
-from hlocheck.report.terminal import Output, show_problem
+from hlocheck.report.terminal import Output, show, show_json, show_problem
 from hlocheck.results import Report
 from hlocheck.runner import confirm_report, verify_rules
 from hlocheck.version import __version__
@@ -36,7 +38,7 @@ class Framework(StrEnum):
     JAX = "jax"
 
 
-_PATHS_HELP = "Rule files, or folders of them."
+_PATHS_HELP = "Rule files, folders of them, or a simplifier's C++."
 Formats = Annotated[
     Format, Option("--format", case_sensitive=False, help="What to write to standard output.")
 ]
@@ -104,10 +106,10 @@ def verify(
             raise InputError("there is nothing to verify", "give a file, or a rule: -e 'A + 0 => A'")
         kinds = read_kind_options(deny or ()), read_kind_options(allow or ())
         options = Options(engine, timeout, ulps, *kinds, confirm, device, jobs)
-        loader = Loader(types or (), when)
+        inputs = Inputs(types or (), when)
         for number, expression in enumerate(expressions or (), 1):
-            loader.add_text(expression, "-e", "rule" if number == 1 else f"rule{number}")
-        return _with_reproducers(_verify(loader, paths or [], options, output), repro)
+            inputs.add_text(expression, "-e", "rule" if number == 1 else f"rule{number}")
+        return _with_reproducers(_verify(inputs, paths or [], options, output), repro)
 
     sys.exit(_reported(run, _verdict_output(output_format, verbose)).exit_code)
 
@@ -128,7 +130,7 @@ def test(
     def run(output: Output) -> Report:
         kinds = read_kind_options(deny or ()), read_kind_options(allow or ())
         options = Options(engine, timeout, ulps, *kinds, confirm=False, jobs=jobs, pursue_expectations=True)
-        return _verify(Loader(), paths, options, output)
+        return _verify(Inputs(), paths, options, output)
 
     report = _reported(run, Output(output_format is Format.JSON, text.test_lines, text.test_summary_lines))
     is_complete = not report.errors and not report.interrupted
@@ -157,18 +159,55 @@ def confirm(
     sys.exit(_reported(run, _verdict_output(output_format, verbose)).exit_code)
 
 
+@app.command()
+def extract(
+    path: Annotated[Path, Argument(metavar="FILE.cc", help="The source of a simplifier.", readable=False)],
+    folder: Annotated[
+        Path | None, Option("--output", "-o", metavar="DIR", help="Write the rules here.")
+    ] = None,
+    output_format: Formats = Format.TEXT,
+) -> None:
+    """Read the rules out of a simplifier's C++, and account for each site."""
+    extraction, problems = Extraction(), []
+    try:
+        extraction = extract_file(path)
+        if folder:
+            files = counted(len(write_rules(extraction, folder)), "file")
+            print(f"wrote {counted(len(extraction.rules), 'rule')} to {files} in {folder}", file=sys.stderr)
+    except InputError as error:
+        problems.append(error.problem)
+        show_problem(error.problem)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    if output_format is Format.JSON:
+        show_json(extraction.to_dict() | {"errors": [asdict(each) for each in problems]})
+    elif extraction.sites or not problems:
+        show(coverage.extraction_lines(extraction, shows_rules=not folder or bool(problems)))
+    sys.exit(2 if problems else 0)
+
+
 def _verdict_output(output_format: Format, verbose: bool) -> Output:
-    return Output(output_format is Format.JSON, partial(text.rule_lines, verbose=verbose), text.summary_lines)
+    def summary_lines(report: Report) -> Iterator[Text]:
+        yield from coverage.skipped_lines(
+            [each for each in (*report.sites, *report.cases) if verbose or each.is_elementwise]
+        )
+        yield from text.summary_lines(report)
+        yield from coverage.total_lines(report.sites, report.cases)
+
+    rule_lines = partial(text.rule_lines, verbose=verbose)
+    return Output(
+        output_format is Format.JSON, rule_lines, summary_lines, None if verbose else text.brief_lines
+    )
 
 
-def _verify(loader: Loader, paths: list[Path], options: Options, output: Output) -> Report:
+def _verify(inputs: Inputs, paths: list[Path], options: Options, output: Output) -> Report:
     for path in paths:
-        loader.add_path(path)
-    for problem in loader.problems:
+        inputs.add_path(path)
+    for problem in inputs.problems:
         show_problem(problem)
-    with output.listening(len(loader.rules)) as listener:
-        report = verify_rules(loader.rules, options, listener)
-    return replace(report, errors=(*loader.problems, *report.errors))
+    with output.listening(len(inputs.rules)) as listener:
+        report = verify_rules(inputs.rules, options, listener)
+    return inputs.accounted(report)
 
 
 def _with_problem(report: Report, problem: Problem) -> Report:

@@ -1,13 +1,14 @@
 """One result for a rule, from its results at each type."""
 
 import re
+from dataclasses import replace
 
 from hlocheck.dsl.printer import declared_variables, print_expression, print_rewrite
 from hlocheck.errors import Problem
-from hlocheck.ir.kinds import Kind, Level
+from hlocheck.ir.kinds import Kind, Level, Verdict
 from hlocheck.ir.rule import Rule
 from hlocheck.policy import TypeResult
-from hlocheck.results import Finding, RuleResult, Source, worst
+from hlocheck.results import LIVE, Finding, RuleDescription, RuleResult, Source, Undecided, worst
 
 _FAMILIAR_TYPES = ("f32", "s32", "u32", "f64")
 
@@ -24,23 +25,51 @@ def _source(rule: Rule) -> Source | None:
     return Source(match[1], int(match[2])) if match else Source(rule.source)
 
 
+def describe(rule: Rule) -> RuleDescription:
+    return RuleDescription(
+        name=rule.name,
+        rule=print_rewrite(rule),
+        when=print_expression(rule.when) if rule.when else None,
+        types=tuple(type_.name for type_ in rule.types),
+        vars=declared_variables(rule),
+        const=rule.const,
+        broadcast=rule.broadcast,
+        requires=rule.requires,
+        allow=rule.allow,
+        unread=rule.unread,
+        source=_source(rule),
+    )
+
+
 def merge(rule: Rule, results: list[TypeResult]) -> RuleResult | Problem:
     if all(result.is_met is False for result in results):
         message = f"no input of {' or '.join(result.type for result in results)} meets the precondition"
         return Problem(message, "it would make any rule hold; look for a contradiction", rule.when_place)
-    return RuleResult(
-        name=rule.name,
-        rule=print_rewrite(rule),
-        when=print_expression(rule.when) if rule.when else None,
-        types=tuple(result.type for result in results),
-        vars=declared_variables(rule),
-        const=rule.const,
-        requires=rule.requires,
-        allow=rule.allow,
-        source=_source(rule),
+    merged = RuleResult(
+        **vars(describe(rule)),
         verdict=worst([result.verdict for result in results]),
         verdict_by_type={result.type: result.verdict for result in results},
         findings=tuple(sorted((each for result in results for each in result.findings), key=_reading_order)),
         proofs=tuple(each for result in results for each in result.proofs),
         undecided=tuple(each for result in results for each in result.undecided),
+    )
+    return weigh_unread(merged)
+
+
+def weigh_unread(result: RuleResult) -> RuleResult:
+    """A counterexample may miss a condition that was not read, so it counts only if the compiler shows it."""
+    if not result.unread:
+        return result
+    reason = f"there is a counterexample, but it may not meet what was not read: {result.unread}"
+    errors = [finding for finding in result.findings if finding.level is Level.ERROR]
+    shown = {
+        each.type for each in errors if any(run.status == LIVE for run in (*each.runs, *each.earlier_runs))
+    }
+    verdicts = result.verdict_by_type | {
+        each.type: Verdict.UNSOUND if each.type in shown else Verdict.UNKNOWN for each in errors
+    }
+    doubts = (Undecided(each.kind, each.type, reason) for each in errors if each.type not in shown)
+    undecided = (*(each for each in result.undecided if each.reason != reason), *doubts)
+    return replace(
+        result, verdict=worst(list(verdicts.values())), verdict_by_type=verdicts, undecided=undecided
     )

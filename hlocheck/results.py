@@ -14,6 +14,8 @@ from hlocheck.ir.kinds import Kind, Level, Verdict
 from hlocheck.options import DEFAULT_ULPS
 
 FORMAT = 1
+LIVE, REPRODUCED, NOT_REPRODUCED = "live", "reproduced", "not_reproduced"
+EXTRACTED, SKIPPED = "extracted", "skipped"
 
 
 class _Result:
@@ -87,16 +89,22 @@ class Source(_Result):
 
 
 @dataclass(frozen=True, kw_only=True)
-class RuleResult(_Result):
+class RuleDescription(_Result):
     name: str
     rule: str
     when: str | None = None
     types: tuple[str, ...]
     vars: dict[str, str] = field(default_factory=dict)
     const: tuple[str, ...] = ()
+    broadcast: tuple[str, ...] = ()
     requires: tuple[str, ...] = ()
     allow: tuple[Kind, ...] = ()
+    unread: str | None = None
     source: Source | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RuleResult(RuleDescription):
     verdict: Verdict
     verdict_by_type: dict[str, Verdict] = field(default_factory=dict)
     findings: tuple[Finding, ...] = ()
@@ -105,6 +113,24 @@ class RuleResult(_Result):
     # Only `hlocheck test` fills these in.
     expect: tuple[str, ...] = ()
     mismatches: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Site(_Result):
+    """A place in C++ that replaces an instruction, or that says that one is not negative.
+
+    `reason` says why it was skipped. `gaps` says which of its uses gave no rule, although others did.
+    """
+
+    file: str = ""
+    line: int
+    function: str
+    status: str
+    reason: str | None = None
+    gaps: tuple[str, ...] = ()
+    rules: tuple[str, ...] = ()
+    handlers: tuple[str, ...] = ()
+    is_elementwise: bool = False
 
 
 def worst(verdicts: list[Verdict]) -> Verdict:
@@ -118,6 +144,9 @@ class Report(_Result):
     errors: tuple[Problem, ...] = ()
     ulps: int = DEFAULT_ULPS
     interrupted: bool = False
+    # Of the C++ files among the inputs.
+    sites: tuple[Site, ...] = ()
+    cases: tuple[Site, ...] = ()
 
     @property
     def verdict(self) -> Verdict:

@@ -119,4 +119,4 @@ def confirm_report(report: Report, device: Device, listener: Listener = lambda _
                 listener(outcomes[-1])
         except KeyboardInterrupt:
             return _report(outcomes, report.ulps, interrupted=True)
-    return _report(outcomes, report.ulps, interrupted=False)
+    return replace(_report(outcomes, report.ulps, interrupted=False), sites=report.sites, cases=report.cases)

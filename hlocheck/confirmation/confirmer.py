@@ -5,14 +5,15 @@ from dataclasses import replace
 from functools import cached_property
 
 from hlocheck.confirmation import script
-from hlocheck.confirmation.status import NOT_REPRODUCED, Measurement
+from hlocheck.confirmation.status import Measurement
 from hlocheck.errors import InputError
 from hlocheck.ir.rule import Rule
 from hlocheck.ir.types import TYPES
 from hlocheck.ir.values import Value, read_bits, spell
+from hlocheck.merge import weigh_unread
 from hlocheck.ops.instance import Inputs, Instance
 from hlocheck.options import Device
-from hlocheck.results import Finding, RuleResult, Run
+from hlocheck.results import NOT_REPRODUCED, Finding, RuleResult, Run
 from hlocheck.workers import Worker, WorkerFailed
 
 _DEVICE_MODULE = "hlocheck.confirmation.device"
@@ -61,7 +62,7 @@ class Confirmer:
             )
             for finding in result.findings
         )
-        return replace(result, findings=tuple(findings))
+        return weigh_unread(replace(result, findings=tuple(findings)))
 
     def _run(self, rule: Rule, finding: Finding) -> Run:
         machine = self.machine

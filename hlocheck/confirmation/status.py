@@ -7,9 +7,7 @@ from hlocheck.ir.kinds import Kind
 from hlocheck.ir.types import TYPES
 from hlocheck.ir.values import Value, close, from_bits, identical, read_bits
 from hlocheck.ops.instance import Instance
-from hlocheck.results import Finding
-
-LIVE, REPRODUCED, NOT_REPRODUCED = "live", "reproduced", "not_reproduced"
+from hlocheck.results import LIVE, NOT_REPRODUCED, REPRODUCED, Finding
 
 
 @dataclass(frozen=True)

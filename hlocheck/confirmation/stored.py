@@ -50,6 +50,7 @@ def rule_of(result: RuleResult) -> Rule:
         "types": " ".join(result.types),
         "vars": ", ".join(f"{name}: {type_}" for name, type_ in result.vars.items()),
         "const": ", ".join(result.const),
+        "broadcast": ", ".join(result.broadcast),
         "when": result.when,
         "requires": ", ".join(result.requires),
     }

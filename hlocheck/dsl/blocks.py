@@ -31,13 +31,14 @@ _STARTS = {
     Form.FIELD: re.compile(r"([A-Za-z_]+)\s*:"),
     Form.LET: re.compile(r"let\s", re.IGNORECASE),
 }
+_PROSE = re.compile(r"\s*(source|unread)\s*:", re.IGNORECASE)
 _ENDS_UNFINISHED = re.compile(r"([-−+*·×/%&^,=<>→⇒⟶⟹↦]|\b(and|or))$", re.IGNORECASE)
 _STARTS_UNFINISHED = re.compile(r"==?>|--?>|[→⇒⟶⟹↦]|(and|or)\s(?!\()|&&", re.IGNORECASE)
 
 
 def _without_comment(line: str) -> str:
     # A source may be a URL, or end in the number of an issue.
-    in_source = re.match(r"\s*source\s*:", line, re.IGNORECASE)
+    in_source = _PROSE.match(line)
     return re.split(r"\s(?:#|//)" if in_source else r"#|//", line, maxsplit=1)[0].rstrip()
 
 
@@ -58,7 +59,7 @@ def _statements(file: Span) -> Iterator[Statement]:
         first, text = last, _ = filled[position]
         open_brackets, has_arrow = text.count("(") - text.count(")"), bool(ARROW.search(text))
         form = _classify(replace(file, text=text, line=first + 1)).form
-        is_expression = form is not Form.HEADER and not re.match(r"source\s*:", text, re.IGNORECASE)
+        is_expression = form is not Form.HEADER and not _PROSE.match(text)
         position += 1
         while is_expression and position < len(filled):
             number, following = filled[position]

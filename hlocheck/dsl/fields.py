@@ -9,7 +9,7 @@ from hlocheck.ir.kinds import Kind, Verdict
 from hlocheck.ir.rule import Expectation
 from hlocheck.ir.types import GROUPS, OWN, TYPES, ElementType
 
-FIELDS = ("source", "types", "vars", "const", "when", "requires", "allow", "expect")
+FIELDS = ("source", "types", "vars", "const", "broadcast", "when", "unread", "requires", "allow", "expect")
 
 _WORDS = r"[^\s,]+"
 _ITEMS = r"[^,]+"

@@ -22,7 +22,7 @@ class Loader:
         self.rules: list[Rule] = []
         self.problems: list[Problem] = []
         type_names = " ".join(types)
-        self._overrides = Overrides(
+        self.overrides = Overrides(
             read_types(Span.whole(type_names, "--type")) if type_names else (),
             parse_syntax(Span.whole(when, "--when")) if when is not None else None,
         )
@@ -50,7 +50,7 @@ class Loader:
                 break
             try:
                 self.rules.append(
-                    build_rule(block, f"{name}_{number}" if blocks[1:] else name, self._overrides)
+                    build_rule(block, f"{name}_{number}" if blocks[1:] else name, self.overrides)
                 )
             except InputError as error:
                 problems.append(error.problem)

@@ -58,11 +58,13 @@ def declared_variables(rule: Rule) -> dict[str, str]:
 
 def print_rule(rule: Rule) -> str:
     fields = {
-        "source": rule.source,
+        "source": rule.source and " ".join(rule.source.splitlines()),
         "types": " ".join(type_.name for type_ in rule.types),
         "vars": ", ".join(f"{name}: {type_}" for name, type_ in declared_variables(rule).items()),
         "const": ", ".join(rule.const),
+        "broadcast": ", ".join(rule.broadcast),
         "when": rule.when and print_expression(rule.when),
+        "unread": rule.unread,
         "requires": ", ".join(rule.requires),
         "allow": ", ".join(rule.allow),
         "expect": ", ".join(map(str, rule.expect)),

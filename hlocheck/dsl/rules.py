@@ -138,6 +138,7 @@ def build_rule(statements: list[Statement], default_name: str, overrides: Overri
     name = block.name() or default_name
     declared = fields.read_vars(block.field("vars"))
     const = fields.read_names(block.field("const"))
+    broadcast = fields.read_names(block.field("broadcast"))
     named_types = fields.read_types(block.fields["types"]) if "types" in block.fields else ()
     inference = Inference({each: type_ for each, (type_, _) in declared.items()}, block.lets())
 
@@ -146,8 +147,9 @@ def build_rule(statements: list[Statement], default_name: str, overrides: Overri
     rhs = _bound_expression(inference, rewrite, "on the right side", rewrite.syntax.operands[1])
     for each, (_, place) in declared.items():
         _require_bound(each, set(inference.variables), "in `vars:`", place)
-    for each, place in const.items():
-        _require_bound(each, set(inference.variables), "in `const:`", place)
+    for key, names in (("const", const), ("broadcast", broadcast)):
+        for each, place in names.items():
+            _require_bound(each, set(inference.variables), f"in `{key}:`", place)
 
     conditions = [parse_syntax(block.fields["when"])] if "when" in block.fields else []
     conditions += [overrides.when] if overrides.when else []
@@ -179,4 +181,6 @@ def build_rule(statements: list[Statement], default_name: str, overrides: Overri
         source=block.field("source").text or None,
         place=block.place,
         when_place=conditions[-1].span.place() if conditions else None,
+        broadcast=tuple(broadcast),
+        unread=block.field("unread").text or None,
     )

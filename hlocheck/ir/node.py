@@ -112,3 +112,14 @@ class Interpreter(Generic[Meaning]):
 
     def interpret(self, node: Node, operands: list[Meaning]) -> Meaning:
         raise NotImplementedError
+
+
+class Rewriting(Interpreter[Node]):
+    """Rebuilds expressions from the leaves up, passing each node through a function."""
+
+    def __init__(self, rewrite: Callable[[Node], Node]) -> None:
+        super().__init__()
+        self._rewrite = rewrite
+
+    def interpret(self, node: Node, operands: list[Node]) -> Node:
+        return self._rewrite(node.with_operands(tuple(operands)))

@@ -21,7 +21,10 @@ class Expectation:
 
 @dataclass(frozen=True)
 class Rule:
-    """`lhs => rhs` wherever `when` holds. Nodes of the type `OWN` take each of `types` in turn."""
+    """`lhs => rhs` wherever `when` holds. Nodes of the type `OWN` take each of `types` in turn.
+
+    `unread` names conditions of the source that `when` lacks, so a counterexample may not meet them.
+    """
 
     name: str
     lhs: Node
@@ -35,6 +38,8 @@ class Rule:
     source: str | None = None
     place: Place | None = field(default=None, compare=False)
     when_place: Place | None = field(default=None, compare=False)
+    broadcast: tuple[str, ...] = ()
+    unread: str | None = None
 
     @property
     def variables(self) -> tuple[Node, ...]:

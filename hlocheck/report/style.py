@@ -2,6 +2,9 @@
 
 from rich.text import Text
 
+# In a longer run, only the rules that need attention are shown in full.
+MANY_RULES = 100
+
 COLOURS = {
     "exact": "green",
     "sound": "green",

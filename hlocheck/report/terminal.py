@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
@@ -12,17 +13,22 @@ from rich.text import Text
 
 from hlocheck.errors import Problem
 from hlocheck.report.problems import problem_lines
+from hlocheck.report.style import MANY_RULES
 from hlocheck.results import Report, RuleResult
 
 
-def _write(lines: Iterable[Text], to_stderr: bool = False) -> None:
+def show(lines: Iterable[Text], to_stderr: bool = False) -> None:
     console = Console(stderr=to_stderr, soft_wrap=True)
     for each in lines:
         console.print(each)
 
 
+def show_json(data: dict[str, Any]) -> None:
+    print(json.dumps(data, indent=1))
+
+
 def show_problem(problem: Problem) -> None:
-    _write(problem_lines(problem), to_stderr=True)
+    show(problem_lines(problem), to_stderr=True)
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,7 @@ class Output:
     as_json: bool
     rule_lines: Callable[[RuleResult], Iterable[Text]]
     summary_lines: Callable[[Report], Iterable[Text]]
+    brief_lines: Callable[[RuleResult], Iterable[Text]] | None = None  # for a long run
 
     @contextmanager
     def listening(self, total: int) -> Iterator[Callable[[RuleResult | Problem], None]]:
@@ -45,6 +52,7 @@ class Output:
             redirect_stderr=False,
         )
         task = bar.add_task("", total=total)
+        lines = self.brief_lines if self.brief_lines and total > MANY_RULES else self.rule_lines
         shows_bar = sys.stderr.isatty()
 
         def listener(outcome: RuleResult | Problem) -> None:
@@ -53,7 +61,7 @@ class Output:
             if isinstance(outcome, Problem):
                 show_problem(outcome)
             elif not self.as_json:
-                _write(self.rule_lines(outcome))
+                show(lines(outcome))
             bar.advance(task)
             if shows_bar:
                 bar.start()
@@ -68,6 +76,6 @@ class Output:
 
     def finish(self, report: Report) -> None:
         if self.as_json:
-            print(json.dumps(report.to_dict(), indent=1))
+            show_json(report.to_dict())
         else:
-            _write(self.summary_lines(report))
+            show(self.summary_lines(report))

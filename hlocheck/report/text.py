@@ -7,8 +7,8 @@ from itertools import groupby
 from rich.text import Text
 
 from hlocheck.ir.kinds import Kind, Level, Verdict
-from hlocheck.report.style import COLOURS, counted, label, line
-from hlocheck.results import Finding, Report, RuleResult, Run
+from hlocheck.report.style import COLOURS, MANY_RULES, counted, label, line
+from hlocheck.results import Finding, Report, RuleDescription, RuleResult, Run
 
 _MEANINGS = {
     Kind.SHAPE: "the sides differ in type",
@@ -39,6 +39,8 @@ def _results(finding: Finding) -> str:
 def _sentence(result: RuleResult) -> str:
     if result.verdict is Verdict.EXACT:
         return "the sides are proved identical, bit for bit."
+    if result.verdict is Verdict.UNKNOWN and any(each.level is Level.ERROR for each in result.findings):
+        return f"{_results(result.findings[0])}, but a condition that was not read may rule that out."
     if result.verdict is Verdict.UNKNOWN:
         kinds = dict.fromkeys(each.kind for each in result.undecided if each.level is Level.ERROR)
         return f"no error was found, but {_listed(kinds)} could not be ruled out."
@@ -152,18 +154,43 @@ def _proof_lines(result: RuleResult, verbose: bool) -> Iterator[Text]:
     )
 
 
-def rule_lines(result: RuleResult, verbose: bool = False) -> Iterator[Text]:
-    source = result.source
-    where = f"  {source.file}" + (f":{source.line}" if source.line else "") if source else ""
-    yield line(0, (result.name, "bold"), (where, "dim"))
-    yield line(1, result.rule)
+def _where(rule: RuleDescription) -> str:
+    source = rule.source
+    return f"  {source.file}" + (f":{source.line}" if source.line else "") if source else ""
+
+
+def heading_lines(rule: RuleDescription) -> Iterator[Text]:
+    yield line(0, (rule.name, "bold"), (_where(rule), "dim"))
+    yield line(1, rule.rule)
     fields = {
-        "when": result.when,
-        "types": " ".join(result.types),
-        "const": ", ".join(result.const),
-        "requires": ", ".join(result.requires),
+        "when": rule.when,
+        "types": " ".join(rule.types),
+        "vars": ", ".join(f"{name}: {type_}" for name, type_ in rule.vars.items()),
+        "const": ", ".join(rule.const),
+        "broadcast": ", ".join(rule.broadcast),
+        "requires": ", ".join(rule.requires),
+        "unread": rule.unread,
     }
     yield line(1, ("; ".join(f"{key}: {value}" for key, value in fields.items() if value), "dim"))
+
+
+def _one_line(result: RuleResult) -> Text:
+    padding = " " * (max(map(len, Verdict)) - len(result.verdict))
+    at = f"line {result.source.line}  " if result.source and result.source.line else ""
+    return line(
+        0, label(result.verdict), f"{padding}  ", (at, "dim"), (result.name, "bold"), f"  {result.rule}"
+    )
+
+
+def brief_lines(result: RuleResult) -> Iterator[Text]:
+    if result.verdict in (Verdict.EXACT, Verdict.SOUND):
+        yield _one_line(result)
+    else:
+        yield from (Text(), *rule_lines(result))
+
+
+def rule_lines(result: RuleResult, verbose: bool = False) -> Iterator[Text]:
+    yield from heading_lines(result)
     yield Text()
     yield line(1, label(result.verdict), f": {_sentence(result)}")
     yield Text()
@@ -195,6 +222,11 @@ def _unfinished(report: Report) -> list[str]:
 
 
 def summary_lines(report: Report) -> Iterator[Text]:
+    doubtful = [result for result in report.rules if result.verdict in (Verdict.UNSOUND, Verdict.UNKNOWN)]
+    if len(report.rules) > MANY_RULES and doubtful:
+        yield line(0, ("Not proved", "bold"))
+        yield from map(_one_line, sorted(doubtful, key=lambda result: result.verdict is Verdict.UNKNOWN))
+        yield Text()
     if len(report.rules) > 1 or report.interrupted or (report.rules and report.errors):
         counts = Counter(result.verdict for result in report.rules)
         verdicts = ", ".join(

@@ -1,0 +1,1 @@
+"""From the C++ of a simplifier to rules. docs/architecture.md describes the stages."""

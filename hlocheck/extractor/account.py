@@ -1,0 +1,172 @@
+"""The rules of a file, and an account of each site: extracted, or skipped and why."""
+
+import re
+from dataclasses import replace
+from functools import cached_property
+
+from hlocheck.errors import InputError
+from hlocheck.errors import Place as FilePlace
+from hlocheck.extractor.cpp.unit import Function, Place, Unit
+from hlocheck.extractor.defaults import options_on_by_default
+from hlocheck.extractor.harvest import GENERAL_HANDLERS, Harvest, Yield, does_not_parse, handled_opcode
+from hlocheck.extractor.hlo import ANALYSES, ELEMENTWISE, USUAL_TYPES
+from hlocheck.extractor.rules.commutation import distinct
+from hlocheck.extractor.rules.drafts import Draft
+from hlocheck.extractor.rules.generalise import finished, generalised
+from hlocheck.extractor.rules.naming import named
+from hlocheck.extractor.rules.translate import COMPLEX, NO_SUCH_PATTERN, Gap
+from hlocheck.ir.rule import Rule
+from hlocheck.ir.types import ElementType
+from hlocheck.results import EXTRACTED, SKIPPED, Site
+
+_HANDLER = re.compile(r"Handle[A-Z]\w*|DefaultAction")
+
+
+def _is_elementwise(handler: Function) -> bool:
+    return handler.name in GENERAL_HANDLERS or handled_opcode(handler) in ELEMENTWISE
+
+
+class Account:
+    """`types` narrows the types of the rules."""
+
+    def __init__(
+        self, source: str, file: str, header: str = "", types: frozenset[ElementType] | None = None
+    ) -> None:
+        self.unit = unit = Unit(source)
+        self._file, self._types = file, types
+        self._handlers = [each for each in unit.functions if _HANDLER.fullmatch(each.name)]
+        analyses = [each for name in ANALYSES for each in unit.overloads(name)]
+        if not self._handlers and not analyses:
+            message = (
+                "the file has no handler" if unit.functions or unit.is_well_formed else "the file is not C++"
+            )
+            hint = "give the source of a simplifier, which defines functions such as `HandleAdd`"
+            raise InputError(message, hint, FilePlace(file))
+        self._harvest = Harvest(
+            unit, options_on_by_default(header, source), USUAL_TYPES | (types or frozenset())
+        )
+        for handler in self._handlers:
+            if handler.node and _is_elementwise(handler):
+                self._harvest.handler(handler)
+        for analysis in analyses:
+            self._harvest.analysis(analysis)
+        self._places = dict(sorted((unit.sites | self._harvest.returns).items()))
+        self._rules_at = self._gather_rules()
+
+    def _yield(self, offset: int) -> Yield:
+        return self._harvest.yields.setdefault(offset, Yield())
+
+    @cached_property
+    def _unfounded(self) -> set[str]:
+        """The analyses whose every yes goes back to a case that was not read, so may be for few types."""
+        cases: dict[str, list[Yield]] = {}
+        for offset, place in self._harvest.returns.items():
+            cases.setdefault(place.function.name if place.function else "", []).append(self._yield(offset))
+        unfounded = {
+            name for name, yields in cases.items() if any(each.drafts or each.gaps for each in yields)
+        }
+        for _ in ANALYSES:
+            for name, yields in cases.items():
+                if any(
+                    not draft.unread and not draft.analyses & unfounded
+                    for each in yields
+                    for draft in each.drafts
+                ):
+                    unfounded.discard(name)
+        return unfounded
+
+    def _with_doubts(self, draft: Draft) -> Draft:
+        doubts = (f"which instructions `{name}` accepts" for name in sorted(draft.analyses & self._unfounded))
+        return replace(draft, unread=(*draft.unread, *doubts), analyses=frozenset())
+
+    def _gather_rules(self) -> dict[int, list[Rule]]:
+        rules: dict[tuple[object, Rule], Rule] = {}
+        keys_at: dict[int, list[tuple[object, Rule]]] = {}
+        for offset, place in self._places.items():
+            found, at_site = self._yield(offset), []
+            for draft, types in generalised(map(self._with_doubts, found.drafts), self._types):
+                try:
+                    at_site.append(finished(draft, types))
+                except Gap as gap:
+                    found.gaps[str(gap)] = None
+            # Several edits in place make one rewrite, which is the first one's.
+            keys_at[offset] = [
+                (place.function if found.is_edit else offset, rule) for rule in distinct(at_site)
+            ]
+            for key in keys_at[offset]:
+                where = FilePlace(self._file, place.line)
+                rules.setdefault(
+                    key, replace(key[1], source=f"{self._file}:{place.line}", place=where, when_place=where)
+                )
+        rules = dict(zip(rules, named(list(rules.values())), strict=True))
+        return {offset: [rules[key] for key in keys] for offset, keys in keys_at.items()}
+
+    @property
+    def rules(self) -> tuple[Rule, ...]:
+        return tuple(dict.fromkeys(rule for rules in self._rules_at.values() for rule in rules))
+
+    @cached_property
+    def _callers(self) -> dict[Function, list[Function]]:
+        """The handlers that each function serves."""
+        callers: dict[Function, list[Function]] = {}
+        for handler in self._handlers:
+            for function in self.unit.reachable_from([handler]):
+                callers.setdefault(function, []).append(handler)
+        return callers | {handler: [handler] for handler in self._handlers if not _is_elementwise(handler)}
+
+    def _why_unreached(self, place: Place) -> str:
+        if place.function is None:
+            return "it is outside any function that parses"
+        if place.function.node is None:
+            return does_not_parse(place.function)
+        handlers = self._callers.get(place.function, [])
+        elementwise = [each for each in handlers if _is_elementwise(each)]
+        if place.offset in self.unit.sites and not elementwise:
+            opcodes = " or ".join(f"`{handled_opcode(each)}`" for each in handlers[:3])
+            return (
+                f"it rewrites {opcodes}, which is not an elementwise op"
+                if handlers
+                else "no handler calls it"
+            )
+        broken = (each for each in self.unit.reachable_from(elementwise) if each.node is None)
+        if culprit := next(
+            (each for each in broken if place.function in self.unit.reachable_from([each])), None
+        ):
+            return does_not_parse(culprit)
+        return NO_SUCH_PATTERN
+
+    def site_at(self, offset: int) -> Site:
+        place, found, rules = self._places[offset], self._yield(offset), self._rules_at[offset]
+        handlers = self._callers.get(place.function, []) if place.function else []
+        # A helper that only passes its arguments on is read wherever it is called.
+        is_extracted = bool(rules or found.drafts and not found.gaps.keys() - {COMPLEX}) or any(
+            self._rules_at[each] for each in found.outer
+        )
+        gaps = [gap for gap in found.gaps if gap != COMPLEX]
+        if rules:
+            gaps += [
+                f"`{each.name}` calls it too, and is not elementwise"
+                for each in handlers
+                if not _is_elementwise(each)
+            ]
+        inherited = (gap for each in found.outer for gap in self._yield(each).gaps)
+        reasons = [*gaps, *found.gaps, *inherited]
+        return Site(
+            file=self._file,
+            line=place.line,
+            function=place.function.name if place.function else "",
+            status=EXTRACTED if is_extracted else SKIPPED,
+            reason=None if is_extracted else next(iter(reasons), None) or self._why_unreached(place),
+            gaps=tuple(gaps) if is_extracted else (),
+            rules=tuple(rule.name for rule in rules),
+            handlers=tuple(each.name for each in handlers),
+            is_elementwise=any(map(_is_elementwise, handlers)),
+        )
+
+    @property
+    def sites(self) -> tuple[Site, ...]:
+        return tuple(map(self.site_at, self.unit.sites))
+
+    @property
+    def cases(self) -> tuple[Site, ...]:
+        return tuple(map(self.site_at, sorted(self._harvest.returns)))

@@ -1,0 +1,57 @@
+"""Makes XLA's C++ fit for a parser that has no preprocessor. Every byte keeps its offset."""
+
+import re
+
+_COMMENT_OR_STRING = re.compile(
+    rb"""//(?:\\\n|[^\n])* | /\*.*?(?:\*/|\Z)
+       | \bR"(?P<fence>\w{0,16})\(.*?(?:\)(?P=fence)"|\Z) | "(?:\\.|[^"\\\n])*"
+       | (?<![0-9a-fA-F])'(?:\\.|[^'\\\n])+'""",
+    re.VERBOSE | re.DOTALL,
+)
+_ANNOTATION = re.compile(
+    rb"\b(absl_(nonnull|nullable|nullability_unknown)|(ABSL|TF)_(FALLTHROUGH_INTENDED|MUST_USE_RESULT)"
+    rb"|ABSL_ATTRIBUTE_\w+)\b"
+)
+_ASSIGN_OR_RETURN = re.compile(rb"\b[A-Z_]*ASSIGN_OR_RETURN\s*\(")
+_BRACKET_OR_COMMA = re.compile(rb"[(),;{}]")
+
+
+def _blank(text: bytes) -> bytes:
+    return re.sub(rb"[^\n]", b" ", text)
+
+
+def _silenced(match: re.Match[bytes]) -> bytes:
+    text = match[0]
+    if text.startswith(b"/"):
+        return _blank(text)
+    if text.startswith(b"'"):
+        return b"'_'".ljust(len(text))
+    return b'""' + _blank(text[2:]) if b"\n" in text else b'"' + _blank(text[2:]) + b'"'
+
+
+def _respell_assignment(code: bytearray, start: int, opened: int) -> None:
+    """`ASSIGN_OR_RETURN(T x, f())` becomes `T x = f()`."""
+    depth, separators = 0, []
+    for match in _BRACKET_OR_COMMA.finditer(code, opened):
+        mark = match[0]
+        if depth == 0 and mark in b",)":
+            separators.append(match.start())
+        depth += (mark in b"({") - (mark in b")}")
+        if depth < 0 or (depth == 0 and mark == b";"):
+            break
+    if len(separators) < 2 or code[separators[-1]] != ord(")"):
+        return
+    comma, value_end, closed = separators[0], separators[1], separators[-1]
+    # A declaration with commas of its own is in brackets.
+    declaration = re.sub(rb"(?s)^(\s*)\((.*)\)(\s*)$", rb"\1 \2 \3", code[opened:comma])
+    code[start : comma + 1] = _blank(bytes(code[start:opened])) + declaration + b"="
+    code[value_end : closed + 1] = _blank(bytes(code[value_end : closed + 1]))
+
+
+def respell(source: bytes) -> bytes:
+    """Comments and the contents of strings are blanked, so no later stage can read them."""
+    code = _ANNOTATION.sub(lambda match: _blank(match[0]), _COMMENT_OR_STRING.sub(_silenced, source))
+    respelled = bytearray(code)
+    for match in reversed(list(_ASSIGN_OR_RETURN.finditer(code))):
+        _respell_assignment(respelled, *match.span())
+    return bytes(respelled)

@@ -1,0 +1,69 @@
+"""Reading tree-sitter's nodes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tree_sitter import Node as Syntax
+
+__all__ = ["Name", "Syntax", "declared_name", "descendants", "field", "line_of", "name_of", "text"]
+
+
+def text(node: Syntax) -> str:
+    return (node.text or b"").decode()
+
+
+def line_of(node: Syntax) -> int:
+    return node.start_point.row + 1
+
+
+def field(node: Syntax, name: str) -> Syntax:
+    """A child that the grammar requires."""
+    child = node.child_by_field_name(name)
+    assert child is not None, f"{node.type} has no {name}"
+    return child
+
+
+def descendants(root: Syntax) -> Iterator[Syntax]:
+    """In the order of the text, `root` first."""
+    stack = [root]
+    while stack:
+        node = stack.pop()
+        yield node
+        stack += reversed(node.named_children)
+
+
+@dataclass(frozen=True)
+class Name:
+    """`a::b::last<arguments>`. `scope` is `b`, and `arguments` includes those of a template scope."""
+
+    last: str
+    scope: str = ""
+    arguments: tuple[Syntax, ...] = ()
+
+
+def name_of(node: Syntax) -> Name:
+    if node.type == "qualified_identifier":
+        inner, scope = name_of(field(node, "name")), node.child_by_field_name("scope")
+        outer = name_of(scope) if scope else Name("")
+        # The simplifier is itself in XLA's namespace.
+        scope_name = inner.scope or ("" if outer.last == "xla" else outer.last)
+        return Name(inner.last, scope_name, inner.arguments or outer.arguments)
+    if node.type in ("template_function", "template_type", "template_method"):
+        return Name(text(field(node, "name")), arguments=tuple(field(node, "arguments").named_children))
+    if node.type in ("dependent_name", "dependent_type"):
+        return name_of(node.named_children[0])
+    return Name(" ".join(text(node).split()))
+
+
+def declared_name(declarator: Syntax) -> tuple[Syntax, str]:
+    """The innermost part of a declarator, and the `*` and `&` around it."""
+    marks = ""
+    while True:
+        if declarator.type.endswith(("pointer_declarator", "reference_declarator")):
+            marks += "*" if "pointer" in declarator.type else "&"
+        elif declarator.type not in ("init_declarator", "array_declarator", "parenthesized_declarator"):
+            return declarator, marks
+        inner = declarator.child_by_field_name("declarator") or next(iter(declarator.named_children), None)
+        if inner is None:
+            return declarator, marks
+        declarator = inner

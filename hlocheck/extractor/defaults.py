@@ -1,0 +1,24 @@
+"""Which of the simplifier's options are on by default. `requires:` lists those that must change."""
+
+import re
+
+from hlocheck.extractor.cpp.respell import respell
+
+# As of XLA 183fa00cb5, for a file that comes without its header.
+_ON_BY_DEFAULT = """
+    broadcast_degenerate_dimension conv_operand_swap conv_simplification dot_strength_reduction
+    dot_to_multiply_rewrite dynamic_update_slice_to_pad_replacement folding_pad_into_convolution
+    minmax_propagate_nan negative_padding_replacement reduce_of_reshape
+    rewrite_reshape_transpose_as_slice_concatenate run_to_fixed_point sink_broadcast
+    supports_non_canonical_dots unconditional_reduce_of_concat_replacement window_reduce_to_reduce_replacement
+"""
+_MEMBER = re.compile(rb"\bbool\s+(?:enable_)?(\w+)_\s*[{=]\s*(true|false)\b")
+
+
+def options_on_by_default(*sources: str) -> frozenset[str]:
+    """Each `bool` member with an initial value, in any of the sources, overrules the list above."""
+    defaults = dict.fromkeys(_ON_BY_DEFAULT.split(), True)
+    for source in sources:
+        members = _MEMBER.findall(respell(source.encode(errors="replace")))
+        defaults |= {name.decode(): value == b"true" for name, value in members}
+    return frozenset(name for name, is_on in defaults.items() if is_on)

@@ -1,0 +1,184 @@
+"""Runs each handler and analysis, and gathers the drafts and gaps of each site."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from hlocheck.extractor.cpp.syntax import line_of
+from hlocheck.extractor.cpp.unit import Function, Place, Unit
+from hlocheck.extractor.hlo import ARITY, ROOT, opcode_named
+from hlocheck.extractor.interpreter.calls import Argument
+from hlocheck.extractor.interpreter.statements import Interpreter
+from hlocheck.extractor.library.replacing import finish_edits
+from hlocheck.extractor.rules.drafts import Draft, drafts_of
+from hlocheck.extractor.rules.search import Case, Search
+from hlocheck.extractor.rules.translate import COMPLEX, Gap, not_elementwise
+from hlocheck.extractor.symbolic.logic import FALSE, TRUE, Atom, Fact, Formula
+from hlocheck.extractor.symbolic.machine import Replacement, TooManyPaths
+from hlocheck.extractor.symbolic.values import Given, Instruction, Special, Unknown, Value, alternatives_of
+from hlocheck.ir.types import ElementType, Family
+
+# These handle whatever has no handler of its own.
+GENERAL_HANDLERS = ("HandleElementwiseUnary", "HandleElementwiseBinary", "DefaultAction")
+
+
+def handled_opcode(handler: Function) -> str:
+    return opcode_named(handler.name.removeprefix("Handle"))
+
+
+@dataclass
+class Yield:
+    """What one site gave. `outer` has the sites that call the helper which holds this one."""
+
+    drafts: dict[Draft, None] = field(default_factory=dict)
+    gaps: dict[str, None] = field(default_factory=dict)
+    outer: dict[int, None] = field(default_factory=dict)
+    is_edit: bool = False
+
+
+def _most_general(cases: Iterator[Case]) -> list[Case]:
+    """Without the cases that only add facts to another."""
+    by_world: dict[object, list[Case]] = {}
+    for case in cases:
+        by_world.setdefault(case.world, []).append(case)
+    kept: list[list[Case]] = []
+    for group in sorted(by_world.values(), key=lambda group: len(group[0].world.facts)):
+        world = group[0].world
+        for wider in [
+            each for each in kept if all(world.decide(fact) is TRUE for fact in each[0].world.facts)
+        ]:
+            conditions = {tuple(each.types.values()): set(each.condition.conjuncts) for each in wider}
+            classes = [world.type_class(path) for path in wider[0].types]
+            group = [
+                case
+                for case in group
+                if not conditions.get(tuple(map(case.types.get, classes)), {FALSE})
+                <= set(case.condition.conjuncts)
+            ]
+        kept += [group] if group else []
+    return [case for group in kept for case in group]
+
+
+def _obstacle(case: Case) -> str | None:
+    if any(each.family is Family.COMPLEX for each in case.types.values()):
+        return COMPLEX
+    opcodes = (
+        opcode for opcode in map(case.world.opcode, case.world.below()) if opcode and opcode not in ARITY
+    )
+    return next(map(not_elementwise, opcodes), None)
+
+
+class Harvest:
+    def __init__(
+        self, unit: Unit, options_on_by_default: frozenset[str], types: frozenset[ElementType]
+    ) -> None:
+        self._unit, self._options, self._types = unit, options_on_by_default, types
+        self.yields: dict[int, Yield] = {}
+        self.returns: dict[int, Place] = {}  # the cases of the analyses
+        self._unfolded: dict[Atom, Formula | None] = {}
+
+    def _yield(self, offset: int) -> Yield:
+        return self.yields.setdefault(offset, Yield())
+
+    @contextmanager
+    def _within_limits(self, offsets: list[int], subject: str) -> Iterator[None]:
+        try:
+            yield
+        except (TooManyPaths, RecursionError) as limit:
+            cause = "has too many paths" if isinstance(limit, TooManyPaths) else "is nested too deeply"
+            for offset in offsets:
+                self._yield(offset).gaps[f"{subject} {cause}"] = None
+
+    def _run(
+        self, function: Function, instruction: Given, condition: Formula = TRUE
+    ) -> tuple[Interpreter, Value]:
+        interpreter = Interpreter(self._unit, self._options)
+        interpreter.condition = condition
+        return interpreter, interpreter.run_function(
+            function, (), [Argument(instruction), Argument(Special.OPTIONS)]
+        )
+
+    def _unfold(self, vouched: Atom) -> Formula | None:
+        if vouched not in self._unfolded:
+            self._unfolded[vouched] = None
+            if definitions := [each for each in self._unit.overloads(vouched.detail) if each.node]:
+                interpreter, result = self._run(definitions[0], Given(vouched.path))
+                self._unfolded[vouched] = interpreter.truth(result)
+        return self._unfolded[vouched]
+
+    def handler(self, handler: Function) -> None:
+        reachable = set(self._unit.reachable_from([handler]))
+        offsets = [offset for offset, site in self._unit.sites.items() if site.function in reachable]
+        is_general = handler.name in GENERAL_HANDLERS
+        with self._within_limits(offsets, f"`{handler.name}`"):
+            entry = TRUE if is_general else Atom(Fact.OPCODE, ROOT, handled_opcode(handler))
+            interpreter, _ = self._run(handler, Given(ROOT), entry)
+            finish_edits(interpreter)
+            for edit in interpreter.edits:
+                self._yield(edit.sites[0]).is_edit = True
+            searches: dict[int, Search] = {}
+            for replacement in filter(lambda each: each.sites, interpreter.replacements):
+                offset, *inner = replacement.sites
+                for each in inner:
+                    self._yield(each).outer[offset] = None
+                with self._within_limits([offset], "its condition"):
+                    self._replacement(
+                        replacement, searches.setdefault(offset, Search(self._unfold, self._types))
+                    )
+            for span, label in interpreter.unread_code:
+                for offset in filter(span.__contains__, offsets):
+                    self._yield(offset).gaps[f"it is inside {label}, which is not understood"] = None
+
+    def _replacement(self, replacement: Replacement, search: Search) -> None:
+        old, found = replacement.old, self._yield(replacement.sites[0])
+        for condition, new in alternatives_of(replacement.new):
+            cases = search.cases(replacement.condition & condition)
+            if isinstance(old, Given) and isinstance(new, Instruction):
+                self._draft(found, cases, old, new)
+                continue
+            unknown = next(
+                (each.label for each in (old, new) if isinstance(each, Unknown)), "what is no instruction"
+            )
+            for case in cases:
+                gap = _obstacle(case) or f"it depends on {unknown}, which is not understood"
+                found.gaps[gap] = None
+                if gap != COMPLEX:
+                    break
+
+    def _draft(self, found: Yield, cases: Iterator[Case], old: Given, new: Instruction | str) -> None:
+        for case in _most_general(cases):
+            try:
+                found.drafts |= dict.fromkeys(drafts_of(case, old.path, new))
+            except Gap as gap:
+                found.gaps[str(gap)] = None
+
+    def analysis(self, function: Function) -> None:
+        """Each `return` that may say yes is a case."""
+        whole = Place(function.start, self._unit.line_at(function.start), function)
+        with self._within_limits([whole.offset], f"`{function.name}`"):
+            if function.node is None:
+                self._yield(whole.offset).gaps[does_not_parse(function)] = None
+            else:
+                self._cases(function)
+        if whole.offset in self.yields:
+            self.returns[whole.offset] = whole
+
+    def _cases(self, function: Function) -> None:
+        interpreter, _ = self._run(function, Given(ROOT))
+        for exit_ in interpreter.returns:
+            if (says_yes := exit_.condition & interpreter.truth(exit_.value)) is not FALSE:
+                offset = exit_.node.start_byte
+                self.returns[offset] = Place(offset, line_of(exit_.node), function)
+                with self._within_limits([offset], "its condition"):
+                    self._draft(
+                        self._yield(offset),
+                        Search(self._unfold, self._types).cases(says_yes),
+                        Given(ROOT),
+                        function.name,
+                    )
+        for _, label in interpreter.unread_code:
+            self._yield(function.start).gaps[f"it has {label}, which is not understood"] = None
+
+
+def does_not_parse(function: Function) -> str:
+    return f"`{function.name}` does not parse: there is a syntax error near line {function.error_line}"

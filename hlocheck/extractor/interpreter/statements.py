@@ -1,0 +1,223 @@
+"""Statements: control flow, and the macros for checks and logs."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from hlocheck.extractor.cpp.syntax import Syntax, field, name_of, text
+from hlocheck.extractor.cpp.unit import Unit
+from hlocheck.extractor.interpreter.calls import Calls
+from hlocheck.extractor.interpreter.scope import Scope
+from hlocheck.extractor.library.standard import items_of
+from hlocheck.extractor.symbolic.arithmetic import binary
+from hlocheck.extractor.symbolic.logic import FALSE, TRUE, Fact, Formula, all_of, any_of, atoms_of, beyond
+from hlocheck.extractor.symbolic.values import Special, Unknown, Value, choose
+
+_LOG = re.compile(r"\w*(LOG|DCHECK)\w*|static_assert")
+_CHECK = re.compile(r"(\w+_)?Q?CHECK(_(?P<test>EQ|NE|LT|LE|GT|GE|OK))?|\w*RETURN_IF_ERROR")
+_TESTS = {"EQ": "==", "NE": "!=", "LT": "<", "LE": "<=", "GT": ">", "GE": ">="}
+_NO_EFFECT = ("using_declaration", "static_assert_declaration", "attribute_declaration", "enum_specifier")
+_MOST_ITERATIONS = 16
+_MOST_UNCERTAIN_ITERATIONS = 4
+_LOOP = "a loop of unknown length"
+
+
+@dataclass(frozen=True)
+class Exit:
+    """A `return`, `break` or `continue` that was reached."""
+
+    node: Syntax
+    condition: Formula
+    value: Value
+
+
+def _is_understood(condition: Formula) -> bool:
+    return all(atom.fact not in (Fact.HARMLESS, Fact.UNREAD) for atom in atoms_of(condition))
+
+
+class Interpreter(Calls):
+    def __init__(self, unit: Unit, options_on_by_default: frozenset[str]) -> None:
+        super().__init__(unit, options_on_by_default)
+        self.returns: list[Exit] = []  # of the function that finished last
+        self.unread_code: list[tuple[range, str]] = []
+        self._exits: list[Exit] = []
+        self._result_type: Value = None
+
+    def run_body(self, body: Syntax, result_type: Value) -> Value:
+        outer = entry, _, _ = self.condition, self._exits, self._result_type
+        self._exits, self._result_type = [], result_type
+        self.run(body)
+        self.returns = self._exits
+        self.condition, self._exits, self._result_type = outer
+        return (
+            choose((beyond(each.condition, entry), each.value) for each in self.returns)
+            if self.returns
+            else Special.VOID
+        )
+
+    def run(self, node: Syntax | None) -> None:
+        if node is None or self.condition is FALSE:
+            return
+        self.count_step()
+        match node.type:
+            case "compound_statement" | "else_clause" | "attributed_statement":
+                with self.inside(Scope(self.scope)):
+                    for each in node.named_children:
+                        self.run(each)
+            case "init_statement":
+                self.run(node.named_children[0])
+            case "expression_statement":
+                for each in node.named_children:
+                    self._run_expression(each)
+            case "declaration":
+                self.declare(node)
+            case "alias_declaration" | "struct_specifier":
+                self.scope.declare(text(field(node, "name")), self.type_named(node))
+            case "namespace_alias_definition":
+                self.unit.read_alias(node)
+            case "return_statement" | "break_statement" | "continue_statement":
+                given = node.named_children
+                value = self.convert(self.evaluate(given[0]), self._result_type) if given else Special.VOID
+                self._exits.append(Exit(node, self.condition, value))
+                self.condition = FALSE
+            case "if_statement" | "switch_statement" | "for_statement" | "while_statement" | "for_range_loop":
+                with self.inside(Scope(self.scope)):
+                    self.run(node.child_by_field_name("initializer"))
+                    forms = {
+                        "if_statement": self._if,
+                        "switch_statement": self._switch,
+                        "for_range_loop": self._for_each,
+                    }
+                    forms.get(node.type, self._loop)(node)
+            case "do_statement":
+                self._loop(node)
+            case "preproc_if" if text(field(node, "condition")) == "0":
+                self.unread_code.append((range(node.start_byte, node.end_byte), "`#if 0`"))
+                self.run(node.child_by_field_name("alternative"))
+            case _ if node.type not in _NO_EFFECT:
+                label = (
+                    "a preprocessor directive"
+                    if "preproc" in node.type
+                    else f"a {node.type.replace('_', ' ')}"
+                )
+                self.unread_code.append((range(node.start_byte, node.end_byte), label))
+                self.spoil(Unknown(label))
+
+    def _run_expression(self, node: Syntax) -> None:
+        head = node
+        while head.type == "binary_expression" and field(head, "operator").type == "<<":
+            head = field(head, "left")
+        name = name_of(field(head, "function")).last if head.type == "call_expression" else text(head)
+        arguments = field(head, "arguments").named_children if head.type == "call_expression" else []
+        if _LOG.fullmatch(name) and name.isupper():
+            if name == "LOG" and any("FATAL" in text(each) for each in arguments):
+                self.check(FALSE)
+        elif (check := _CHECK.fullmatch(name)) and arguments:
+            if check["test"] == "OK" or name.endswith("ERROR"):
+                self._run_expression(arguments[0])
+                return
+            values = [*map(self.evaluate, arguments)]
+            condition = self.truth(
+                binary(self, _TESTS[check["test"]], values[0], values[-1]) if check["test"] else values[0]
+            )
+            # A check is meant never to fail, so one that is not understood is no condition of a rule.
+            self.check(all_of(filter(_is_understood, condition.conjuncts)))
+        elif re.fullmatch(r"[A-Z][A-Z_0-9]{2,}", name):
+            self.unread_code.append((range(node.start_byte, node.end_byte), f"the macro `{name}`"))
+            self.spoil(Unknown(f"the macro `{name}`"))
+        elif node.type == "call_expression":
+            self.call(node, is_discarded=True)
+        else:
+            self.evaluate(node)
+
+    def _tested(self, node: Syntax) -> Value:
+        """The value in the brackets of `if`, `switch` or `while`."""
+        if node.type != "condition_clause":
+            return self.evaluate(node)
+        self.run(node.child_by_field_name("initializer"))
+        value = field(node, "value")
+        return self.declare(value) if value.type == "declaration" else self.evaluate(value)
+
+    def _if(self, node: Syntax) -> None:
+        test = self.truth(self._tested(field(node, "condition")))
+        stays = []
+        for condition, branch in ((test, "consequence"), (~test, "alternative")):
+            with self.under(condition), self.inside(Scope(self.scope)):
+                entry = self.condition
+                self.run(node.child_by_field_name(branch))
+                stays.append(TRUE if entry is FALSE else ~(condition & ~beyond(self.condition, entry)))
+        self.condition &= all_of(stays)
+
+    @contextmanager
+    def _catching(self, keyword: str) -> Iterator[None]:
+        """Afterwards every path goes on, but those that left in another way than by `keyword`."""
+        entry, start = self.condition, len(self._exits)
+        yield
+        self._exits[start:] = [
+            each for each in self._exits[start:] if each.node.type != f"{keyword}_statement"
+        ]
+        self.condition = all_of((entry, *(~beyond(each.condition, entry) for each in self._exits[start:])))
+
+    def _switch(self, node: Syntax) -> None:
+        subject, cases = self._tested(field(node, "condition")), field(node, "body").named_children
+        labels = [case.child_by_field_name("value") for case in cases]
+        tests = [label and self.truth(binary(self, "==", subject, self.evaluate(label))) for label in labels]
+        entry, falling = self.condition, FALSE
+        with self._catching("break"):
+            for case, label, test in zip(cases, labels, tests, strict=True):
+                is_case = case.type == "case_statement"
+                jumps = (test or ~any_of(filter(None, tests))) if is_case else FALSE
+                self.condition = entry & (falling | jumps)
+                for statement in case.named_children[label is not None :] if is_case else [case]:
+                    self.run(statement)
+                falling = beyond(self.condition, entry)
+
+    def _iterate(self, body: Syntax, then: Callable[[], object] = lambda: None) -> None:
+        with self._catching("continue"):
+            self.run(body)
+        if self.condition is not FALSE:
+            then()
+
+    def _loop(self, node: Syntax) -> None:
+        condition, update = node.child_by_field_name("condition"), node.child_by_field_name("update")
+
+        def goes_on() -> Formula:
+            return self.truth(self._tested(condition)) if condition else TRUE
+
+        def iterate() -> None:
+            self._iterate(field(node, "body"), lambda: update and self.evaluate(update))
+
+        with self._catching("break"):
+            uncertain = 0
+            for count in range(_MOST_ITERATIONS + 1):
+                entry, test = self.condition, TRUE if node.type == "do_statement" and not count else goes_on()
+                self.condition &= test
+                if self.condition is FALSE:
+                    break
+                uncertain += self.condition != entry
+                if (
+                    count == _MOST_ITERATIONS
+                    or uncertain > _MOST_UNCERTAIN_ITERATIONS
+                    or not _is_understood(test)
+                ):
+                    self.repeat(lambda: (iterate(), goes_on()), _LOOP)
+                    break
+                iterate()
+
+    def _for_each(self, node: Syntax) -> None:
+        def iterate(item: Value) -> None:
+            self.bind(node, field(node, "declarator"), item)
+            self._iterate(field(node, "body"))
+
+        def over(container: Value) -> Value:
+            items = items_of(self, container)
+            if items is None:
+                self.repeat(lambda: iterate(Unknown(_LOOP)), _LOOP)
+            for is_there, item in items or ():
+                self.condition &= is_there
+                iterate(item)
+            return Special.VOID
+
+        with self._catching("break"):
+            self.each(over, self.evaluate(field(node, "right")))

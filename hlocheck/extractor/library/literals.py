@@ -1,0 +1,209 @@
+"""Literals, and the numbers that are read out of them."""
+
+import math
+
+from hlocheck.extractor.hlo import ALL_TYPES, component, types_in
+from hlocheck.extractor.library.registry import Call, models
+from hlocheck.extractor.symbolic import queries
+from hlocheck.extractor.symbolic.arithmetic import (
+    Numeric,
+    cast,
+    known_value,
+    number_term,
+    term_of,
+    test,
+    type_of_number,
+)
+from hlocheck.extractor.symbolic.logic import Formula
+from hlocheck.extractor.symbolic.machine import spelled_out
+from hlocheck.extractor.symbolic.values import (
+    Built,
+    Given,
+    Instruction,
+    Literal,
+    Number,
+    Shape,
+    Some,
+    Special,
+    Type,
+    Value,
+    choose,
+    unknown_from,
+)
+from hlocheck.ir.types import F64, PRED, SIGNED, ElementType, Family
+from hlocheck.ir.values import round_to
+
+
+def _first(literal: Literal) -> Built:
+    return Built("first", (literal.term,), Shape(literal.term.shape.type))
+
+
+def _holds(type_: ElementType, value: float) -> bool:
+    if component(type_).is_float:
+        return round_to(component(type_), float(value)) == value
+    return type_.min_integer <= value <= type_.max_integer and value == int(value)
+
+
+def is_all(literal: Literal, value: float, types: frozenset[ElementType] | None = None) -> Formula:
+    """Equality is IEEE's, so a test for 0 admits -0.0. XLA's did until July 2026, when it began to compare
+    bits. That happens outside the simplifier's file, and this reading makes a proof hold for both."""
+    types = types or frozenset(each for each in ALL_TYPES if _holds(each, value))
+    type_ = literal.term.shape.type
+    equal = test("eq", _first(literal), number_term(value, type_))
+    return queries.has_type(type_, types) & queries.is_uniform(literal.term) & equal
+
+
+@models(".literal")
+def _literal(_: Call, constant: Instruction) -> Value:
+    if isinstance(constant, Given):
+        return Literal(constant)
+    return Literal(constant.operands[0]) if constant.op == "constant" else None
+
+
+@models(".IsAll .IsAllFloat")
+def _is_all_number(call: Call, literal: Literal, value: Numeric | Formula) -> Value:
+    def equals(one: Numeric) -> Value:
+        known = known_value(one)
+        if known is None:
+            return queries.unread(f"`{call.name}` of a computed number")
+        return is_all(literal, known, types_in(Family.FLOAT) if call.name == "IsAllFloat" else None)
+
+    return call.machine.each(equals, spelled_out(value))
+
+
+@models(".IsAll")
+def _is_all_literal(_: Call, literal: Literal, scalar: Literal) -> Value:
+    same_type = queries.same_type(literal.term.shape.type, scalar.term.shape.type)
+    return same_type & queries.is_uniform(literal.term) & test("eq", _first(literal), _first(scalar))
+
+
+@models("IsAll IsAllFloat")
+def _is_all_through_broadcast(call: Call, instruction: Given, value: Numeric | Formula | Literal) -> Value:
+    """For a file that uses the simplifier's helper without defining it."""
+
+    def is_constant_of(one: Given) -> Formula:
+        if isinstance(value, Literal):
+            equal = _is_all_literal(call, Literal(one), value)
+        else:
+            equal = _is_all_number(call, Literal(one), value)
+        return queries.has_opcode(one, "constant") & call.machine.truth(equal)
+
+    is_broadcast = queries.has_opcode(instruction, "broadcast")
+    return is_constant_of(instruction) | (is_broadcast & is_constant_of(Given((*instruction.path, 0))))
+
+
+@models(".IsAllFirst")
+def _is_all_first(_: Call, literal: Literal) -> Value:
+    return queries.is_uniform(literal.term)
+
+
+def _element(literal: Literal, index: Value, type_: ElementType) -> Number:
+    """A particular element is of use only where all are equal, so the first may stand for any."""
+    element = literal.term if index is Special.INDEX else _first(literal)
+    return Number(Built("cast", (element,), Shape(type_)), type_)
+
+
+@models(".GetFirstElement .Get")
+def _get(call: Call, literal: Literal, index: Value = ()) -> Value:
+    type_ = call.template_argument
+    return _element(literal, index, type_) if isinstance(type_, ElementType) else None
+
+
+@models(".GetFirstInteger .GetIntegralAsS64 .GetAsDouble")
+def _get_optional(call: Call, literal: Literal, index: Value = ()) -> Value:
+    family = {"GetAsDouble": Family.FLOAT, "GetFirstInteger": Family.INTEGER}.get(call.name, Family.BITWISE)
+    element = _element(literal, index, F64 if family is Family.FLOAT else SIGNED[64])
+    fits = queries.has_type(literal.term.shape.type, types_in(family))
+    if call.name == "GetFirstInteger":
+        # A u64 beyond the range of s64 gives no value.
+        is_unsigned = queries.has_type(literal.term.shape.type, types_in(Family.UNSIGNED))
+        fits &= ~(is_unsigned & test("lt", element.term, number_term(0, element.type)))
+    return choose([(fits, Some(element)), (~fits, Special.NULL)])
+
+
+@models(".Clone .CloneToUnique .Relayout")
+def _clone(_: Call, literal: Literal, *_layout: Value) -> Value:
+    return literal
+
+
+@models(".Reshape GetFirstScalarLiteral")
+def _as_scalar(_: Call, literal: Literal, dimensions: Value = ()) -> Value:
+    return Literal(_first(literal)) if dimensions == () else None
+
+
+@models(".Convert")
+def _convert(_: Call, literal: Literal, type_: Type) -> Value:
+    return Literal(Built("convert", (literal.term,), Shape(type_, literal.term.shape.like)))
+
+
+@models(".Evaluate")
+def _evaluate(_: Call, _evaluator: Value, instruction: Built) -> Value:
+    return Literal(instruction)
+
+
+@models(".Populate")
+def _populate(call: Call, _literal: Value, generator: Value) -> Value:
+    type_ = call.template_argument
+    if call.receiver is None or not isinstance(type_, ElementType):
+        return None
+
+    def filled_with(element: Value) -> Value:
+        if not isinstance(element, Numeric):
+            return unknown_from("`Populate`", element)
+        return Literal(Built("constant", (term_of(element, type_),), Shape(type_, None)))
+
+    machine = call.machine
+    machine.write(call.receiver, machine.each(filled_with, machine.apply(generator, [Special.INDEX])))
+    return Special.VOID
+
+
+@models("CreateR0")
+def scalar_literal(call: Call, value: Numeric | Formula) -> Value:
+    def literal(one: Numeric) -> Value:
+        type_ = call.template_argument
+        if not isinstance(type_, ElementType):
+            type_ = PRED if isinstance(value, Formula) else type_of_number(one)
+        return Literal(term_of(one, type_))
+
+    return call.machine.each(literal, spelled_out(value))
+
+
+@models("CreateR0")
+def _scalar_literal_of_type(call: Call, type_: Type, value: Numeric | Formula) -> Value:
+    return call.machine.each(lambda one: Literal(term_of(one, type_)), spelled_out(value))
+
+
+@models("LiteralUtil::Zero LiteralUtil::One LiteralUtil::NanValue")
+def _special_literal(call: Call, type_: Type) -> Value:
+    return Literal(number_term({"Zero": 0, "One": 1, "NanValue": math.nan}[call.name], type_))
+
+
+def _extreme(type_: ElementType, is_largest: bool, is_finite: bool) -> float:
+    if not type_.is_float:
+        return type_.max_integer if is_largest else type_.min_integer
+    size = type_.largest if is_finite or not type_.has_infinity else math.inf
+    return size if is_largest else -size
+
+
+@models("MinValue MaxValue MaxFiniteValue")
+def _extreme_literal(call: Call, type_: Type) -> Value:
+    def literal(one: ElementType) -> Value:
+        return Literal(number_term(_extreme(one, "Max" in call.name, "Finite" in call.name), one))
+
+    return call.machine.each(literal, spelled_out(type_))
+
+
+@models(
+    " ".join(
+        f"numeric_limits::{each}" for each in ("max", "min", "lowest", "infinity", "quiet_NaN", "epsilon")
+    )
+)
+def _numeric_limit(call: Call) -> Value:
+    type_ = call.template_argument
+    if not isinstance(type_, ElementType):
+        return None
+    limits = {"max": _extreme(type_, True, True), "lowest": _extreme(type_, False, True)}
+    if type_.is_float:
+        limits |= {"min": type_.smallest_normal, "infinity": math.inf, "quiet_NaN": math.nan}
+        limits["epsilon"] = 2.0 ** (1 - type_.precision)
+    return cast(limits.get(call.name, limits["lowest"] if call.name == "min" else 0), type_)

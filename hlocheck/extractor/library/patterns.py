@@ -1,0 +1,207 @@
+"""XLA's pattern matcher: `Match`, and what is built in `xla::match`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from hlocheck.extractor.hlo import DIRECTIONS, opcode_named
+from hlocheck.extractor.library.literals import is_all
+from hlocheck.extractor.library.registry import Call, models
+from hlocheck.extractor.symbolic import queries
+from hlocheck.extractor.symbolic.arithmetic import Numeric, known_value
+from hlocheck.extractor.symbolic.logic import FALSE, TRUE, Extent, Formula
+from hlocheck.extractor.symbolic.machine import Machine, spelled_out
+from hlocheck.extractor.symbolic.values import (
+    Cell,
+    Instruction,
+    Literal,
+    OpcodeOf,
+    Shape,
+    Special,
+    Symbol,
+    Type,
+    Value,
+    unknown_from,
+)
+
+# What a match would store, and under which condition beside the success of the whole.
+Captures = list[tuple[Formula, Cell, Value]]
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """Each step is a method's name, such as `WithOpcode`, and its arguments. All must hold."""
+
+    steps: tuple[tuple[str, tuple[Value, ...]], ...] = ()
+
+    def then(self, name: str, *arguments: Value) -> "Pattern":
+        return Pattern((*self.steps, (name, arguments)))
+
+
+def make_pattern(name: str, *arguments: Value) -> Pattern:
+    """`m::name(arguments)`."""
+    pattern = Pattern()
+    if arguments and isinstance(arguments[0], Cell | Special):
+        pattern, arguments = pattern.then("capture", arguments[0]), arguments[1:]
+    if name in ("Op", "Shape"):
+        return pattern
+    if name in ("NonConstant", "ConstantScalar", "ConstantEffectiveScalar"):
+        return pattern.then(f"Is{name}", *arguments)
+    if name in ("AnyOf", "AllOf", "SharedSubpattern", "Layout"):
+        return pattern.then(name, *arguments)
+    op = name.removesuffix("AnyOrder")
+    is_compare = op.lower() in DIRECTIONS
+    pattern = pattern.then("WithOpcode", Symbol("opcode", "compare" if is_compare else opcode_named(op)))
+    if is_compare:
+        pattern = pattern.then("WithComparisonDirection", Symbol("direction", op.lower()))
+    if op != name:
+        return pattern.then("WithBinaryOperandsAnyOrder", *arguments)
+    for index, operand in enumerate(arguments):
+        pattern = pattern.then("WithOperand", index, operand)
+    return pattern
+
+
+class _Matcher:
+    def __init__(self, machine: Machine) -> None:
+        self.machine = machine
+        self.captures: Captures = []
+
+    def matches(self, pattern: Value, subject: Value) -> Formula:
+        return self.machine.truth(self.machine.each(self._matches_one, pattern, subject))
+
+    def _matches_one(self, pattern: Value, subject: Value) -> Formula:
+        if subject is Special.NULL:
+            return FALSE
+        if not isinstance(pattern, Pattern):
+            return self.machine.truth(unknown_from("a pattern that is not understood", pattern))
+        return self._in_turn([(self._step, (subject, name, arguments)) for name, arguments in pattern.steps])
+
+    def _in_turn(self, tests: list[tuple[Callable[..., Formula], tuple[Value, ...]]]) -> Formula:
+        """Whether all hold. A later one runs only if the earlier ones did, since a predicate may have state."""
+        held = TRUE
+        for test, arguments in tests:
+            with self.machine.under(held) as may_hold:
+                held &= test(*arguments) if may_hold else FALSE
+        return held
+
+    def _first_of(self, alternatives: list[list[tuple[Value, Value]]]) -> Formula:
+        """The first alternative whose patterns all match their subjects captures."""
+        matched = FALSE
+        for pairs in alternatives:
+            start = len(self.captures)
+            with self.machine.under(~matched):
+                matches = self._in_turn([(self.matches, pair) for pair in pairs])
+            self.captures[start:] = [
+                (when & matches, cell, value) for when, cell, value in self.captures[start:]
+            ]
+            matched |= matches
+        return matched
+
+    def _step(self, subject: Value, name: str, arguments: tuple[Value, ...]) -> Formula:
+        machine = self.machine
+        match name, arguments:
+            case "capture", (target,):
+                if isinstance(target, Cell):
+                    self.captures.append((machine.condition, target, subject))
+                return TRUE
+            case "AnyOf", _:
+                return self._first_of([[(each, subject)] for each in arguments])
+            case "AllOf" | "SharedSubpattern", _:
+                return self._in_turn([(self.matches, (each, subject)) for each in arguments])
+            case "WithPredicate", (function,):
+                return machine.truth(machine.apply(function, [subject]))
+            case _ if name in _HARMLESS:
+                return queries.harmless(name, subject, arguments)
+        if isinstance(subject, Instruction):
+            holds = self._instruction_step(subject, name, arguments)
+        elif isinstance(subject, Shape):
+            holds = _shape_step(subject, name, arguments)
+        else:
+            holds = None
+        if holds:
+            return holds
+        unknown = unknown_from(f"`{name}`", subject, *arguments)
+        for inner in arguments:
+            if isinstance(inner, Pattern):
+                self.matches(inner, unknown)  # so that its captures are unknown too
+        return machine.truth(unknown)
+
+    def _instruction_step(
+        self, subject: Instruction, name: str, arguments: tuple[Value, ...]
+    ) -> Formula | None:
+        operand = self.machine.operand
+        match name, arguments:
+            case "WithOpcode" | "WithoutOpcode", (Symbol() | OpcodeOf() as opcode,):
+                same = queries.same_opcode(queries.opcode_of(subject), opcode)
+                return same if name == "WithOpcode" else ~same
+            case "IsConstant" | "IsNonConstant", ():
+                is_constant = queries.has_opcode(subject, "constant")
+                return is_constant if name == "IsConstant" else ~is_constant
+            case "IsConstantScalar" | "IsConstantEffectiveScalar", _:
+                return self._is_scalar_constant(subject, name, *arguments[:1])
+            case "Is", (other,) if isinstance(other, Instruction | Special):
+                return FALSE if isinstance(other, Special) else queries.same_instruction(subject, other)
+            case "WithOperand", (int(index), Pattern() as inner):
+                return self.matches(inner, operand(subject, index))
+            case "WithBinaryOperandsAnyOrder", (first, second):
+                a, b = operand(subject, 0), operand(subject, 1)
+                return self._first_of([[(first, a), (second, b)], [(first, b), (second, a)]])
+            case "WithNumOperands", (int(count),) if count > 0:
+                return queries.has_operand(subject, count - 1) & ~queries.has_operand(subject, count)
+            case "WithComparisonDirection", (Symbol(_, direction),):
+                return queries.has_opcode(subject, "compare") & queries.has_attribute(
+                    subject, "direction", direction
+                )
+            case "WithShape", (Pattern() as inner,):
+                return self.matches(inner, subject.shape)
+            case "WithElementType" | "WithShapeEqualTo" | "WithShapeCompatibleTo", _:
+                return _shape_step(subject.shape, name.removeprefix("WithShape"), self._pointees(arguments))
+        return None
+
+    def _pointees(self, arguments: tuple[Value, ...]) -> tuple[Value, ...]:
+        return tuple(self.machine.read(each) if isinstance(each, Cell) else each for each in arguments)
+
+    def _is_scalar_constant(self, subject: Instruction, name: str, value: Value = None) -> Formula:
+        def equals(one: Value) -> Value:
+            known = known_value(one) if isinstance(one, Numeric) else None
+            return unknown_from(f"`{name}`", one) if known is None else is_all(Literal(subject), known)
+
+        extent = Extent.EFFECTIVE_SCALAR if "Effective" in name else Extent.SCALAR
+        is_scalar = queries.has_opcode(subject, "constant") & queries.has_extent(subject.shape, extent)
+        if value is None:
+            return is_scalar
+        return is_scalar & self.machine.truth(self.machine.each(equals, spelled_out(value)))
+
+
+_HARMLESS = (
+    *("WithOneUse", "WithOneUser", "WithNumUser", "WithAtMostNumUser", "WithSharding", "WithControlDeps"),
+    *("WithLayout", "WithLayoutEqualTo", "IsDenseArray"),
+)
+
+
+def _shape_step(shape: Shape, name: str, arguments: tuple[Value, ...]) -> Formula | None:
+    match name, arguments:
+        case ("IsScalar", ()) | ("WithRank", (0,)):
+            return queries.has_extent(shape, Extent.SCALAR)
+        case "IsEffectiveScalar", ():
+            return queries.has_extent(shape, Extent.EFFECTIVE_SCALAR)
+        case "WithRank", _:
+            return queries.harmless(name, shape, arguments)
+        case "IsArray" | "IsTuple", ():
+            return TRUE if name == "IsArray" else FALSE
+        case "WithElementType", (type_,) if isinstance(type_, Type):
+            return queries.same_type(shape.type, type_)
+        case "EqualTo" | "CompatibleTo", (Shape() as other,):
+            return queries.same_shape(shape, other)
+    return None
+
+
+@models("Match MatchSingleUserOnly")
+def _match(call: Call, subject: Value, pattern: Pattern) -> Value:
+    machine, matcher = call.machine, _Matcher(call.machine)
+    matched = matcher.matches(pattern, subject)
+    if call.name != "Match":
+        matched &= queries.harmless(call.name, subject, pattern)
+    # As in XLA, nothing is stored unless all matches, and a later capture overwrites an earlier one.
+    for condition, cell, value in matcher.captures:
+        machine.write(cell, value, matched & condition)
+    return matched

@@ -1,0 +1,1 @@
+"""From what a handler did, and under which conditions, to rules."""

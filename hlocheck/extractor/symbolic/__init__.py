@@ -1,0 +1,1 @@
+"""What a handler computes with while it runs on an instruction that is not known."""

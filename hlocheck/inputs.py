@@ -1,0 +1,48 @@
+"""Whatever a command takes as a path: rule files, folders of them, C++, and the corpus that is shipped."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from hlocheck.dsl.load import Loader
+from hlocheck.errors import InputError, Place
+from hlocheck.extraction import CPP_SUFFIXES, Extraction, extract_file
+from hlocheck.results import Report
+
+_PACKAGE = Path(__file__).parent
+
+
+def _or_shipped(path: Path) -> Path:
+    """`corpus/xla` works from any folder. A wheel has it in the package, and a checkout beside it."""
+    if path.parts[:1] != ("corpus",) or ".." in path.parts or os.path.lexists(path):
+        return path
+    return next((base / path for base in (_PACKAGE, _PACKAGE.parent) if os.path.exists(base / path)), path)
+
+
+class Inputs(Loader):
+    def __init__(self, types: Iterable[str] = (), when: str | None = None) -> None:
+        super().__init__(types, when)
+        self._extractions: list[Extraction] = []
+
+    def add_path(self, path: Path) -> None:
+        if path.suffix.lower() not in CPP_SUFFIXES:
+            super().add_path(_or_shipped(path))
+            return
+        try:
+            if self.overrides.when:
+                hint = "write its rules with `hlocheck extract -o DIR`, and add it to one of them"
+                raise InputError("a precondition cannot be added to a whole C++ file", hint, Place(str(path)))
+            self._extractions.append(extract_file(path, self.overrides.types))
+            self.rules += self._extractions[-1].rules
+        except InputError as error:
+            self.problems.append(error.problem)
+
+    def accounted(self, report: Report) -> Report:
+        """The report, with the bad input and the sites of the C++."""
+        return replace(
+            report,
+            errors=(*self.problems, *report.errors),
+            sites=tuple(site for each in self._extractions for site in each.sites),
+            cases=tuple(case for each in self._extractions for case in each.cases),
+        )

@@ -1,0 +1,68 @@
+"""What was read of a C++ file, and what was not."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.text import Text
+
+from hlocheck.extraction import Extraction
+from hlocheck.merge import describe
+from hlocheck.report.style import counted, line
+from hlocheck.report.text import heading_lines
+from hlocheck.results import EXTRACTED, Site
+
+
+def _share(sites: Sequence[Site]) -> str:
+    return f"{sum(site.status == EXTRACTED for site in sites)} of {len(sites)}"
+
+
+def _handler(site: Site) -> str:
+    """A helper counts with its handler, unless it has several."""
+    return site.handlers[0] if len(site.handlers) == 1 else site.function or "(no function)"
+
+
+def skipped_lines(sites: Sequence[Site]) -> Iterator[Text]:
+    lines: dict[tuple[str, str, str], list[str]] = {}
+    for site in sorted(sites, key=lambda site: (site.file, site.line)):
+        for why in [f"skipped: {site.reason}"] if site.reason else [f"in part: {gap}" for gap in site.gaps]:
+            lines.setdefault((site.file, site.function, why), []).append(str(site.line))
+    if lines:
+        yield line(0, ("Not extracted", "bold"))
+        for (_, function, why), numbers in lines.items():
+            where = f"line{'s' * (len(numbers) > 1)} {', '.join(numbers)}"
+            yield line(1, f"{function or '(no function)'}, ", (where, "dim"), f": {why}")
+        yield Text()
+
+
+def total_lines(sites: Sequence[Site], cases: Sequence[Site]) -> Iterator[Text]:
+    if sites or cases:
+        elementwise = [site for site in sites if site.is_elementwise]
+        total = f"{_share(sites)} sites extracted; {_share(elementwise)} in elementwise handlers"
+        yield line(0, (total + f"; {_share(cases)} cases of the analyses" * bool(cases), "bold"))
+
+
+def coverage_lines(sites: Sequence[Site], cases: Sequence[Site]) -> Iterator[Text]:
+    by_handler: dict[str, list[Site]] = {}
+    for site in sites:
+        by_handler.setdefault(_handler(site), []).append(site)
+    for case in cases:
+        by_handler.setdefault(case.function, []).append(case)
+    yield line(0, ("Coverage by handler", "bold"))
+    width = max(map(len, by_handler), default=0)
+    for name, own in sorted(
+        by_handler.items(), key=lambda item: (not any(each.rules for each in item[1]), item[0])
+    ):
+        rules = {name for site in own for name in site.rules}
+        yield line(
+            1, f"{name:{width}}  {_share(own):>8}", (f"  {counted(len(rules), 'rule')}" * bool(rules), "dim")
+        )
+    if not by_handler:
+        yield line(1, "no handler replaces an instruction")
+    yield from total_lines(sites, cases)
+
+
+def extraction_lines(extraction: Extraction, shows_rules: bool) -> Iterator[Text]:
+    for rule in extraction.rules if shows_rules else ():
+        yield from heading_lines(describe(rule))
+        yield Text()
+    yield from skipped_lines((*extraction.sites, *extraction.cases))
+    yield from coverage_lines(extraction.sites, extraction.cases)
