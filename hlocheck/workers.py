@@ -16,6 +16,10 @@ from contextlib import suppress
 from typing import IO, Any
 
 
+# For glibc. Each Z3 context would otherwise get its megabytes from the kernel again, page by page.
+_KEEPS_FREED_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(256 << 20), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}
+
+
 class WorkerFailed(Exception):
     """The task raised an exception, or its process died."""
 
@@ -28,7 +32,9 @@ class Worker:
     """Runs one task at a time. The process starts with the first task, and again after it has died."""
 
     def __init__(self, environment: dict[str, str] | None = None) -> None:
-        self._environment = os.environ | (environment or {}) | {"PYTHONPATH": os.pathsep.join(sys.path)}
+        self._environment = (
+            _KEEPS_FREED_MEMORY | os.environ | (environment or {}) | {"PYTHONPATH": os.pathsep.join(sys.path)}
+        )
         self._process: subprocess.Popen[bytes] | None = None
         self._log: IO[bytes] = tempfile.TemporaryFile()  # noqa: SIM115 (closed by `close`)
         self._lock = threading.Lock()

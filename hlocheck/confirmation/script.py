@@ -48,6 +48,12 @@ def hlo(name, dtype, *operands):
     return jax.jit(primitive.bind)(*operands)
 '''
 
+_OVER_ARRAYS = """
+
+# The rule is for a broadcast, so some arguments are scalars and the others arrays.
+lhs, rhs = (jax.vmap(side, {}, axis_size=2) for side in (lhs, rhs))
+"""
+
 _RUNS = """
 
 runs = {{
@@ -135,6 +141,9 @@ def program(instance: Instance, inputs: Inputs) -> str:
     nonnegative = [node for node in instance.variables_assumed("nonnegative") if node in parameters]
     functions = _function("lhs", instance.written_lhs, parameters, nonnegative)
     functions += _function("rhs", instance.written_rhs, parameters, [])
+    if instance.rule.broadcast:
+        axes = tuple(None if node.label in instance.rule.broadcast else 0 for node in parameters)
+        functions += _OVER_ARRAYS.format(axes)
     types = dict.fromkeys(node.type for node in walk(instance.written_lhs, instance.written_rhs))
     if "pred(" in functions:
         types[PRED] = None
@@ -155,8 +164,13 @@ def _dtype(type_: ElementType) -> str:
 
 def arguments(instance: Instance, inputs: Inputs) -> str:
     """Defines `arguments`. Passing them at run time keeps constant folding from hiding the rewrite."""
-    values = (_input(node.type, inputs[node.label]) for node in _parameters(instance))
-    return f"arguments = [{', '.join(values)}]\n"
+    broadcast = instance.rule.broadcast
+    values = {node.label: _input(node.type, inputs[node.label]) for node in _parameters(instance)}
+    shaped = (
+        f"np.full(2, {value})" if broadcast and name not in broadcast else value
+        for name, value in values.items()
+    )
+    return f"arguments = [{', '.join(shaped)}]\n"
 
 
 def reproducer(instance: Instance, inputs: Inputs, remarks: list[str]) -> str:

@@ -87,7 +87,9 @@ def signbit(a: Term) -> Term:
 
 
 def nonnegative(a: Term) -> Term:
-    return ~a.test("is_negative") if a.type.is_float else ~(a < 0)
+    if a.type.is_float:
+        return ~a.test("is_negative")
+    return ~(a < 0) if a.type.is_signed else truth(True)
 
 
 def less_in_total_order(a: Term, b: Term) -> Term:

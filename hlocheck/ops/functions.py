@@ -24,6 +24,10 @@ class Function:
     domain: tuple[float, float] = (-math.inf, math.inf)
     formula: Callable[[Term], Term] | None = None
 
+    @property
+    def rises_everywhere(self) -> bool:
+        return self.slope == 1 and self.symmetry != "even" and self.domain == (-math.inf, math.inf)
+
 
 def _exp(x: Term) -> Term:
     return x.apply("exp")

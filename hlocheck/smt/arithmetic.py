@@ -44,6 +44,17 @@ class _Theory:
         self.angles = Angles(self.numbers)
         self.rounding = Rounding(self.numbers)
         self.integers = Integers(self.sizes)
+        self._rising: dict[str, list[tuple[Number, Number]]] = {}
+
+    def keep_order(self, op: str, a: Number, result: Number) -> None:
+        """It follows from the function's formula too, but only by nonlinear reasoning."""
+        for b, other in self._rising.setdefault(op, []):
+            self.sizes.facts += [
+                Implies(less(a, b), less(result, other)),
+                Implies(less(b, a), less(other, result)),
+                Implies(equal(a, b), equal(result, other)),
+            ]
+        self._rising[op].append((a, result))
 
     def any_value(self, type_: ElementType) -> Meaning:
         if not type_.is_float:
@@ -150,9 +161,11 @@ class _Reading(Interpreter[Meaning]):
         reading = _Reading(self._theory, rounded=False)
         reading.meanings[operand] = a.absolute() if function.symmetry else a
         result = reading(Lowering()(function.formula(Term(operand)).node))
-        return (
-            replace(result, negative=result.negative != a.negative) if function.symmetry == "odd" else result
-        )
+        if function.symmetry == "odd":
+            result = replace(result, negative=result.negative != a.negative)
+        if function.rises_everywhere:
+            self._theory.keep_order(node.op, a, result)
+        return result
 
 
 def _operand(type_: ElementType) -> Node:

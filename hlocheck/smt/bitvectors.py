@@ -7,6 +7,7 @@ import z3
 from hlocheck.ir.types import ElementType
 from hlocheck.smt.solvers import Formula
 
+_FLATTENED_SQUARINGS = 4
 LOGIC: dict[str, Callable[..., Formula]] = {"and": z3.And, "or": z3.Or, "xor": z3.Xor, "not": z3.Not}
 
 
@@ -28,6 +29,9 @@ def _power(type_: ElementType, base: Formula, exponent: Formula) -> Formula:
     result, square = z3.BitVecVal(1, type_.bits), base
     for index in range(exponent.as_long().bit_length() if z3.is_bv_value(exponent) else type_.bits):
         result, square = z3.If(_bit(exponent, index) == 1, result * square, result), square * square
+        if index >= _FLATTENED_SQUARINGS:
+            # Z3 would flatten the squares into one product of 2^index factors, and fill the memory.
+            square = z3.If(base == 0, 0, square)
     if not type_.is_signed:
         return result
     of_unit = z3.If(_bit(exponent, 0) == 1, base, 1)

@@ -21,7 +21,7 @@ from hlocheck.verifier.ledger import IDEAL_KINDS, Ledger
 from hlocheck.verifier.samples import Sampler
 from hlocheck.verifier.search import End, Search, hunt
 from hlocheck.verifier.summary import Summary
-from hlocheck.verifier.sweep import can_enumerate, enumerate_inputs, sweep
+from hlocheck.verifier.sweep import SWEEP, can_enumerate, enumerate_inputs, sweep
 
 _EFFORTS = (1, 6, 40, 2000)
 _ENUMERATED_AT_ONCE = 17  # bits of input
@@ -87,7 +87,10 @@ class Pipeline:
         ledger = self.ledger
         self.rule_out_by_types()
         if not self.only_z3:
-            sweep(ledger, self.sampler.sweep())
+            if not ledger.open_goals:
+                ledger.offer({node.label: 0 for node in self.instance.variables}, SWEEP)  # as a witness
+            if ledger.open_goals or ledger.witness is None:
+                sweep(ledger, self.sampler.sweep())
             if ledger.open_goals and can_enumerate(self.instance, _ENUMERATED_AT_ONCE):
                 enumerate_inputs(ledger, self.deadline, [])
             yield
