@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test lint benchmark corpus
 
 # The rule is unsound, so hlocheck's exit code 1 is the demo's success.
 demo: $(VENV)/installed
@@ -18,6 +18,10 @@ lint: $(VENV)/installed
 
 benchmark: $(VENV)/installed
 	$(BIN)/python benchmarks/speed.py
+
+# HLOCHECK_XLA names a clone of XLA.
+corpus: $(VENV)/installed
+	$(BIN)/python corpus/regenerate.py
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -78,7 +78,7 @@ def parse(rules: Rules, *, types: Words = (), when: str | None = None) -> tuple[
 
 
 def extract(path: FilePath, *, output: FilePath | None = None) -> Extraction:
-    """The rules of a simplifier's C++, and an account of its sites. They are written to `output`, a folder."""
+    """The rules of a simplifier's C++, and an account of its sites. `output` is a folder for them."""
     extraction = extract_file(Path(path))
     if output is not None:
         write_rules(extraction, Path(output))

@@ -17,7 +17,7 @@ def _or_shipped(path: Path) -> Path:
     """`corpus/xla` works from any folder. A wheel has it in the package, and a checkout beside it."""
     if path.parts[:1] != ("corpus",) or ".." in path.parts or os.path.lexists(path):
         return path
-    return next((base / path for base in (_PACKAGE, _PACKAGE.parent) if os.path.exists(base / path)), path)
+    return next((base / path for base in (_PACKAGE, _PACKAGE.parent) if os.path.lexists(base / path)), path)
 
 
 class Inputs(Loader):

@@ -15,7 +15,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import IO, Any
 
-
 # For glibc. Each Z3 context would otherwise get its megabytes from the kernel again, page by page.
 _KEEPS_FREED_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(256 << 20), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}
 

@@ -207,11 +207,13 @@ class ArrayEvaluator(Interpreter[Column]):
         result[near_ties] = np.array(settled)[repeats.ravel()]
         return result
 
-    def meets_subnormal(self) -> Array:
+    def depends_on_device(self) -> Array:
         found = np.zeros(self.count, bool)
         for node, (values, _) in self.meanings.items():
             if rounds(node):
                 found |= (values != 0) & (np.abs(values) < node.type.smallest_normal)
+            elif node.op in ("div", "rem") and node.type.is_integer:
+                found |= self.meanings[node.operands[1]].values == 0
         return found
 
     def out_of_range(self) -> Array:

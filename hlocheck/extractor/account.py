@@ -58,7 +58,7 @@ class Account:
 
     @cached_property
     def _unfounded(self) -> set[str]:
-        """The analyses whose every yes goes back to a case that was not read, so may be for few types."""
+        """The analyses whose every yes goes back to a case that was not read."""
         cases: dict[str, list[Yield]] = {}
         for offset, place in self._harvest.returns.items():
             cases.setdefault(place.function.name if place.function else "", []).append(self._yield(offset))
@@ -76,7 +76,13 @@ class Account:
         return unfounded
 
     def _with_doubts(self, draft: Draft) -> Draft:
-        doubts = (f"which instructions `{name}` accepts" for name in sorted(draft.analyses & self._unfounded))
+        # Such a case is taken to give floats. Whether it can give an integer is not known.
+        is_doubtful = any(node.type.is_integer for node in draft.nodes)
+        doubts = (
+            f"whether `{name}` accepts any integer"
+            for name in sorted(draft.analyses & self._unfounded)
+            if is_doubtful
+        )
         return replace(draft, unread=(*draft.unread, *doubts), analyses=frozenset())
 
     def _gather_rules(self) -> dict[int, list[Rule]]:
@@ -139,7 +145,7 @@ class Account:
         place, found, rules = self._places[offset], self._yield(offset), self._rules_at[offset]
         handlers = self._callers.get(place.function, []) if place.function else []
         # A helper that only passes its arguments on is read wherever it is called.
-        is_extracted = bool(rules or found.drafts and not found.gaps.keys() - {COMPLEX}) or any(
+        is_extracted = bool(rules or (found.drafts and not found.gaps.keys() - {COMPLEX})) or any(
             self._rules_at[each] for each in found.outer
         )
         gaps = [gap for gap in found.gaps if gap != COMPLEX]

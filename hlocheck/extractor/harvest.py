@@ -20,6 +20,7 @@ from hlocheck.ir.types import ElementType, Family
 
 # These handle whatever has no handler of its own.
 GENERAL_HANDLERS = ("HandleElementwiseUnary", "HandleElementwiseBinary", "DefaultAction")
+_LIMITS = {TooManyPaths: "has too many paths", RecursionError: "is nested too deeply"}
 
 
 def handled_opcode(handler: Function) -> str:
@@ -47,12 +48,14 @@ def _most_general(cases: Iterator[Case]) -> list[Case]:
         for wider in [
             each for each in kept if all(world.decide(fact) is TRUE for fact in each[0].world.facts)
         ]:
-            conditions = {tuple(each.types.values()): set(each.condition.conjuncts) for each in wider}
+            conditions: dict[object, set[Formula]] = {
+                tuple(each.types.values()): set(each.condition.conjuncts) for each in wider
+            }
             classes = [world.type_class(path) for path in wider[0].types]
             group = [
                 case
                 for case in group
-                if not conditions.get(tuple(map(case.types.get, classes)), {FALSE})
+                if not conditions.get(tuple(case.types.get(each) for each in classes), {FALSE})
                 <= set(case.condition.conjuncts)
             ]
         kept += [group] if group else []
@@ -84,8 +87,9 @@ class Harvest:
     def _within_limits(self, offsets: list[int], subject: str) -> Iterator[None]:
         try:
             yield
-        except (TooManyPaths, RecursionError) as limit:
-            cause = "has too many paths" if isinstance(limit, TooManyPaths) else "is nested too deeply"
+        except Exception as error:
+            # C++ has no end of forms, and one that trips the interpreter must not cost the other handlers.
+            cause = _LIMITS.get(type(error)) or f"made the extractor fail ({type(error).__name__})"
             for offset in offsets:
                 self._yield(offset).gaps[f"{subject} {cause}"] = None
 

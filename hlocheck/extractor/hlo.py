@@ -18,7 +18,8 @@ _ENUMERATORS = """
     Abs Acos Acosh Add And Asin Asinh Atan2 Atanh BitcastConvert Cbrt Ceil Clamp Clz Convert Copy Cos Cosh
     Divide Erf Exp Expm1 Floor Imag IsFinite Log Log1p Logistic Maximum Minimum Mulhi Multiply Negate Not Or
     PopulationCount Power Real ReducePrecision Remainder RoundNearestAfz RoundNearestEven Rsqrt Select
-    ShiftLeft ShiftRightArithmetic ShiftRightLogical Sign Sin Sinh Sqrt StochasticConvert Subtract Tan Tanh Xor
+    ShiftLeft ShiftRightArithmetic ShiftRightLogical Sign Sin Sinh Sqrt StochasticConvert Subtract
+    Tan Tanh Xor
 """
 
 

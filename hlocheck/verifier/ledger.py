@@ -9,7 +9,7 @@ from hlocheck.options import Options
 from hlocheck.policy import Goal, Policy
 from hlocheck.smt.encoding import Outcome
 from hlocheck.verifier.classify import Difference, Other, classify
-from hlocheck.verifier.plain import SUBNORMAL_ODDNESS, meets_subnormal, total_oddness
+from hlocheck.verifier.plain import UNPORTABLE_ODDNESS, depends_on_device, total_oddness
 
 IDEAL_KINDS = (Kind.VALUE, Kind.DOMAIN, Kind.NONFINITE)
 _MOST_UNCLEAR = 40
@@ -105,7 +105,7 @@ class Ledger:
         return goal
 
     def _oddness(self, inputs: Inputs) -> float:
-        return total_oddness(self.instance, inputs) + SUBNORMAL_ODDNESS * meets_subnormal(
+        return total_oddness(self.instance, inputs) + UNPORTABLE_ODDNESS * depends_on_device(
             self.instance, inputs
         )
 

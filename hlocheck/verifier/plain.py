@@ -24,8 +24,9 @@ from hlocheck.ops.instance import Inputs, Instance
 
 # 0 and 1 come after 2 and 0.5: they make a counterexample look like a mere corner case.
 _FAVOURITES = {2: 0.0, 0.5: 0.6, 3: 0.9, 1: 1.2, 0: 2.0, math.inf: 25.0}
-# Devices flush subnormals, so a counterexample that meets one at any step may not reproduce.
-SUBNORMAL_ODDNESS = 60
+# Devices flush subnormals, and XLA leaves an integer division by zero to them. So a counterexample
+# that meets either at any step may not reproduce.
+UNPORTABLE_ODDNESS = 60
 
 
 @lru_cache(maxsize=1 << 16)
@@ -46,7 +47,7 @@ def oddness(type_: ElementType, bits: int) -> float:
         + digits
         + scale
         + 3 * (not size.is_integer())
-        + SUBNORMAL_ODDNESS * (size < type_.smallest_normal)
+        + UNPORTABLE_ODDNESS * (size < type_.smallest_normal)
     )
 
 
@@ -54,10 +55,13 @@ def total_oddness(instance: Instance, inputs: Inputs) -> float:
     return sum(oddness(node.type, inputs[node.label]) for node in instance.variables)
 
 
-def meets_subnormal(instance: Instance, inputs: Inputs) -> bool:
+def depends_on_device(instance: Instance, inputs: Inputs) -> bool:
     evaluate = IeeeEvaluator(inputs)
     evaluate(instance.lhs)
     evaluate(instance.rhs)
+    divisors = (node.operands[1] for node in evaluate.meanings if node.op in ("div", "rem"))
+    if any(each.type.is_integer and evaluate(each) == 0 for each in divisors):
+        return True
     floats = ((node.type, value) for node, value in evaluate.meanings.items() if node.type.is_float)
     return any(
         value is not UNDETERMINED and 0 < abs(value) < type_.smallest_normal for type_, value in floats

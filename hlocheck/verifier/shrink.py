@@ -9,8 +9,8 @@ from hlocheck.ir.types import ElementType
 from hlocheck.ir.values import from_bits
 from hlocheck.ops.instance import Inputs, Instance
 from hlocheck.verifier.plain import (
+    depends_on_device,
     landmarks,
-    meets_subnormal,
     nearest_bits,
     oddness,
     plainest_first,
@@ -49,11 +49,11 @@ def shrink(
     if was_swept and all(inputs[node.label] in landmarks(node.type) for node in instance.variables):
         return inputs
 
-    may_be_subnormal = meets_subnormal(instance, inputs)
+    is_unportable = depends_on_device(instance, inputs)
 
     def first_that_shows(trials: Iterator[Inputs]) -> Inputs | None:
         for trial in itertools.takewhile(lambda _: time.monotonic() < deadline, trials):
-            if still_shows(trial) and (may_be_subnormal or not meets_subnormal(instance, trial)):
+            if still_shows(trial) and (is_unportable or not depends_on_device(instance, trial)):
                 return trial
         return None
 

@@ -17,7 +17,7 @@ from hlocheck.policy import Goal
 from hlocheck.smt.encoding import Outcome
 from hlocheck.verifier.classify import Other
 from hlocheck.verifier.ledger import Ledger, necessary_condition
-from hlocheck.verifier.plain import SUBNORMAL_ODDNESS
+from hlocheck.verifier.plain import UNPORTABLE_ODDNESS
 from hlocheck.verifier.samples import Batch, every_input
 
 SWEEP = "the sweep"
@@ -85,7 +85,7 @@ class _Scan:
 
     @cached_property
     def _oddness(self) -> Array:
-        return self.batch.oddness + SUBNORMAL_ODDNESS * self.evaluate.meets_subnormal()
+        return self.batch.oddness + UNPORTABLE_ODDNESS * self.evaluate.depends_on_device()
 
     def _spread(self, rows: Array, plainest: int, others: int) -> Array:
         ordered = rows[np.argsort(self._oddness[rows], kind="stable")]

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import tree_sitter_cpp
 from tree_sitter import Language, Parser
@@ -21,6 +21,7 @@ REPLACING_CALL = re.compile(
 _REPLACING_CALL = re.compile(rb"\b(?:%b)(?=\s*\()" % REPLACING_CALL.pattern.encode())
 # Where a definition starts in formatted code: at the margin, after the end of something else.
 _DEFINITION_START = re.compile(rb"[;{}][ \t]*\n(?:[ \t]*\n|#.*\n)*(?=[A-Za-z_][^;{}()]*\()")
+_HEAD = re.compile(rb"[^;{}()]*?(?:(\w+)::)?\b(\w+)\s*\([^;{}]*\{")
 _CONTAINERS = (
     *("translation_unit", "namespace_definition", "declaration_list", "template_declaration", "ERROR"),
     *("linkage_specification", "field_declaration_list", "class_specifier", "struct_specifier"),
@@ -67,6 +68,14 @@ class Place:
     offset: int
     line: int
     function: Function | None
+
+
+def _error_line(root: Syntax) -> int:
+    """The first error may be all of the function, and then the second says more."""
+    faults = (
+        node for node in descendants(root) if node.is_error or any(each.is_missing for each in node.children)
+    )
+    return max(map(line_of, islice(faults, 2)), default=line_of(root))
 
 
 class Unit:
@@ -145,19 +154,17 @@ class Unit:
             root = _PARSER.parse(before.rjust(start) + self.code[start:end]).root_node
             known = len(self.functions)
             self._read(root)
-            head = re.match(rb"[^;{}()]*?(?:(\w+)::)?\b(\w+)\s*\([^;{}]*\{", self.code[start:end])
-            if head and not any(
-                each.start <= start + head.start(2) < each.end for each in self.functions[known:]
-            ):
+            head = _HEAD.match(self.code, start, end)
+            if head is None:
+                continue
+            inside = [
+                head.start(2),
+                *(each.start() for each in _REPLACING_CALL.finditer(self.code, start, end)),
+            ]
+            if root.has_error and not all(map(self.function_at, inside)):
                 del self.functions[known:]
-                faults = (
-                    node
-                    for node in descendants(root)
-                    if node.is_error or any(each.is_missing for each in node.children)
-                )
-                line = max(map(line_of, list(faults)[:2]), default=self.line_at(start))
                 owner, name = (head[1] or b"").decode(), head[2].decode()
-                self.functions.append(Function(name, owner, start, end, error_line=line))
+                self.functions.append(Function(name, owner, start, end, error_line=_error_line(root)))
 
     def function_at(self, offset: int) -> Function | None:
         return next((each for each in self.functions if each.start <= offset < each.end), None)

@@ -116,9 +116,10 @@ class Calls(Expressions):
                 return one.then(name.last, *values)
             if isinstance(one, Unknown) and one.is_harmless:
                 return Unknown(one.label, True, (one, name.last, values))
-            if is_discarded or _CHANGES_ITS_RECEIVER.fullmatch(name.last):
-                if "layout" not in name.last.lower():
-                    self.forget(receiver, f"`{name.last}`")
+            if (
+                is_discarded or _CHANGES_ITS_RECEIVER.fullmatch(name.last)
+            ) and "layout" not in name.last.lower():
+                self.forget(receiver, f"`{name.last}`")
             return None
 
         call = Call(self, name.last, self.template_arguments(name), cell)

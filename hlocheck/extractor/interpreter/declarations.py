@@ -216,10 +216,9 @@ def part_of(whole: Value, key: int | str) -> Value:
     """A field of a struct, or an item of a pair or a tuple."""
     if isinstance(whole, Some):
         return part_of(whole.value, key)
+    parts: dict[int | str, Value] = {}
     if isinstance(whole, Record):
-        parts = {**dict(whole.fields), **dict(enumerate(value for _, value in whole.fields))}
+        parts.update([*whole.fields, *enumerate(value for _, value in whole.fields)])
     elif isinstance(whole, tuple):
-        parts = {**dict(zip(("first", "second"), whole, strict=False)), **dict(enumerate(whole))}
-    else:
-        parts = {}
+        parts.update([*zip(("first", "second"), whole, strict=False), *enumerate(whole)])
     return parts[key] if key in parts else unknown_from("a field of an object", whole)

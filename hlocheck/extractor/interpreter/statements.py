@@ -188,6 +188,10 @@ class Interpreter(Calls):
         def iterate() -> None:
             self._iterate(field(node, "body"), lambda: update and self.evaluate(update))
 
+        def iterate_and_test() -> None:
+            iterate()
+            goes_on()
+
         with self._catching("break"):
             uncertain = 0
             for count in range(_MOST_ITERATIONS + 1):
@@ -201,7 +205,7 @@ class Interpreter(Calls):
                     or uncertain > _MOST_UNCERTAIN_ITERATIONS
                     or not _is_understood(test)
                 ):
-                    self.repeat(lambda: (iterate(), goes_on()), _LOOP)
+                    self.repeat(iterate_and_test, _LOOP)
                     break
                 iterate()
 

@@ -72,8 +72,8 @@ def _operand_at(call: Call, operands: OperandsOf, index: int) -> Value:
 @models(".operand_count")
 def _operand_count(_: Call, instruction: Instruction) -> Value:
     has = [TRUE, *(queries.has_operand(instruction, index) for index in range(MOST_OPERANDS + 1)), FALSE]
-    counts: list[Value] = [*range(MOST_OPERANDS + 1), Unknown("a long list of operands")]
-    return choose((has[index] & ~has[index + 1], count) for index, count in enumerate(counts))
+    # An op with more operands than that is not elementwise, and no rule looks into it.
+    return choose((has[count] & ~has[count + 1], count) for count in range(MOST_OPERANDS + 2))
 
 
 @models(".size")
@@ -191,8 +191,9 @@ def _user_count(call: Call, users: _Users) -> Value:
 
 
 @models(
-    ".set_metadata .set_sharding .clear_sharding .set_frontend_attributes .SetupDerivedInstruction .UpdateLayout "
-    "UpdateLayout MarkAsChanged MarkAsMaybeChanged .DropAllControlDeps .CopyAllControlDepsFrom .SetAndSanitizeName"
+    ".set_metadata .set_sharding .clear_sharding .set_frontend_attributes .SetupDerivedInstruction "
+    ".UpdateLayout UpdateLayout MarkAsChanged MarkAsMaybeChanged .DropAllControlDeps "
+    ".CopyAllControlDepsFrom .SetAndSanitizeName"
 )
 def _bookkeeping(_: Call, *_arguments: Value) -> Value:
     return Special.VOID

@@ -76,7 +76,7 @@ class _Matcher:
         return self._in_turn([(self._step, (subject, name, arguments)) for name, arguments in pattern.steps])
 
     def _in_turn(self, tests: list[tuple[Callable[..., Formula], tuple[Value, ...]]]) -> Formula:
-        """Whether all hold. A later one runs only if the earlier ones did, since a predicate may have state."""
+        """Whether all hold. Each runs only if the earlier ones held, since a predicate may have state."""
         held = TRUE
         for test, arguments in tests:
             with self.machine.under(held) as may_hold:

@@ -8,7 +8,6 @@ from hlocheck.extractor.symbolic.logic import FALSE, TRUE, Formula, any_of, beyo
 from hlocheck.extractor.symbolic.machine import Machine, Replacement
 from hlocheck.extractor.symbolic.values import Given, Instruction, Special, Unknown, Value, choose
 
-
 _EDIT_AND_REPLACEMENT = "an edit in place together with a replacement"
 
 

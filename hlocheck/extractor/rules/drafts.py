@@ -81,9 +81,8 @@ def _assumptions(case: Case, translation: Translation, old: Path) -> tuple[list[
     unread = [f"that an operand is a `{opcode}`" for opcode in translation.abstracted]
     pattern = set(world.below(old))
     for fact in world.facts:
-        if fact.fact not in (Fact.OPTION, Fact.EXTENT) and world.canonical(fact.path) not in pattern:
-            unread.append(_OUTSIDE)
-        elif fact.fact is Fact.HAS_OPERAND and not world.opcode(fact.path):
+        is_outside = fact.fact not in (Fact.OPTION, Fact.EXTENT) and world.canonical(fact.path) not in pattern
+        if is_outside or (fact.fact is Fact.HAS_OPERAND and not world.opcode(fact.path)):
             unread.append(_OUTSIDE)
         elif fact.fact is Fact.VOUCHED:
             promises += [promise(fact.detail, each) for each in translation.elements_of(fact.path)]
@@ -113,7 +112,9 @@ def drafts_of(case: Case, old: Path, new: Instruction | str) -> Iterator[Draft]:
         return
     if isinstance(new, str):
         lhs, rhs = promise(new, lhs), truth(True).node
-    elif (rhs := in_rule_language(tidy(translation.expression(new)))) is None:
+    elif written := in_rule_language(tidy(translation.expression(new))):
+        rhs = written
+    else:
         raise Gap("its replacement depends on `frexp`, which is not understood")
     promises, unread = _assumptions(case, translation, old)
     analyses = frozenset(fact.detail for fact in case.world.facts if fact.fact is Fact.VOUCHED)

@@ -39,8 +39,8 @@ def _is_true(predicate: Node, inputs: dict[str, int]) -> bool | None:
 
 @lru_cache(4096)
 def as_formula(predicate: Node) -> Formula:
-    if not variables_of(predicate) and (value := _is_true(predicate, {})) is not None:
-        return boolean(value)
+    if not variables_of(predicate) and (known := _is_true(predicate, {})) is not None:
+        return boolean(known)
     if predicate.op == "ne":
         return ~as_formula(make("eq", PRED, predicate.operands))
     if predicate.op == "eq" and predicate.operands[0].op == "const":

@@ -89,8 +89,8 @@ class Translation:
         key = path, () if is_one_value else route
         if key not in self._variables:
             if not self._is_left:
-                if opcode and opcode not in ARITY:
-                    raise Gap(not_elementwise(opcode))
+                if other := next(iter(self.abstracted), None) or (opcode not in ARITY and opcode):
+                    raise Gap(not_elementwise(other))
                 raise Gap("it reads an element or an instruction that the replaced one does not")
             self._variables[key] = node = variable(f"V{len(self._variables)}", self._type(TypeOf(path)))
             if opcode in GENERATORS:
@@ -109,7 +109,7 @@ class Translation:
     def _built(self, built: Built, route: Route) -> Node:
         op, operands, type_ = built.op, built.operands, self._type(built.shape.type)
         if isinstance(op, OpcodeOf):
-            op, attributes = self._world.opcode(op.path), self._attributes(op.path)
+            attributes, op = self._attributes(op.path), self._world.opcode(op.path)
             if op not in ELEMENTWISE:
                 raise Gap(not_elementwise(op) if op else "it copies an opcode that it has not tested")
             operands = operands[: ARITY[op]]

@@ -2,7 +2,6 @@
 
 from hlocheck.extractor.hlo import ARITY, ELEMENTWISE, ROOT
 from hlocheck.extractor.symbolic.logic import (
-    FALSE,
     TRUE,
     Atom,
     Extent,

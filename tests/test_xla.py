@@ -1,0 +1,78 @@
+"""XLA's real simplifier. Those tests that need its source take a clone of it from HLOCHECK_XLA."""
+
+import os
+import runpy
+import subprocess
+from dataclasses import replace
+
+import pytest
+from support import ROOT, run_cli
+
+import hlocheck
+from hlocheck.extraction import extract_text
+
+CLONE = os.environ.get("HLOCHECK_XLA")
+needs_xla = pytest.mark.skipif(not CLONE, reason="HLOCHECK_XLA is not set")
+REGENERATE = runpy.run_path(str(ROOT / "corpus/regenerate.py"))
+
+
+def git(*arguments):
+    return subprocess.check_output(["git", "-C", CLONE, *arguments], encoding="utf-8")
+
+
+@pytest.fixture(scope="module")
+def corpus():
+    return {rule.name: rule for rule in hlocheck.parse(ROOT / "corpus/xla")}
+
+
+def test_the_corpus_has_its_verdicts_from_any_folder(tmp_path, corpus):
+    run = run_cli("test", "corpus/xla", cwd=tmp_path)
+    assert run.stdout.splitlines()[-1] == f"{len(corpus)} passed, 0 failed", run.stdout[-3000:]
+
+
+def test_the_corpus_has_the_known_errors_and_few_unknowns(corpus):
+    expected = {name: set(map(str, rule.expect)) for name, rule in corpus.items()}
+    assert expected["log_pow_a_b"] >= {"unsound", "domain"}
+    assert expected["ge_a_0"] >= {"unsound", "nonfinite"}
+    assert expected["max_a_clamp_a_b_c"] >= {"unsound", "value"}
+    assert expected["mul_exp_a_exp_b"] >= {"fragile", "range"}
+    assert sum("unknown" in each for each in expected.values()) <= len(corpus) / 10
+
+
+def test_the_findings_page_has_each_rule_that_is_not_proved(corpus):
+    rows = [line for line in (ROOT / "docs/findings.md").read_text().splitlines() if line.startswith("|")]
+    for rule in corpus.values():
+        if str(rule.expect[0]) in ("unsound", "unknown", "fragile"):
+            line = rule.source.rpartition(":")[2]
+            assert any(row.startswith(f"| {line} ") for row in rows), rule.name
+
+
+@needs_xla
+def test_the_corpus_is_what_the_reference_commit_gives(corpus):
+    extraction = REGENERATE["extract_reference"](CLONE)
+    assert set(extraction.rules) == {replace(rule, expect=()) for rule in corpus.values()}
+    assert len(extraction.sites) == 327
+    assert sum(site.status == "extracted" for site in extraction.sites) >= 120
+
+
+@needs_xla
+@pytest.mark.parametrize("year", range(2020, 2027))
+def test_each_year_is_read(year):
+    commit = git("rev-list", "-1", "--first-parent", f"--before={year}-01-15", REGENERATE["COMMIT"]).strip()
+    paths = git("ls-tree", "-r", "--name-only", commit).split("\n")
+    simplifiers = [path for path in paths if path.endswith("algebraic_simplifier.cc")]
+    sites = [
+        site for path in simplifiers for site in extract_text(git("show", f"{commit}:{path}"), path).sites
+    ]
+    elementwise = [site for site in sites if site.is_elementwise]
+    assert sum(site.status == "extracted" for site in elementwise) > 0.75 * len(elementwise)
+    assert not any(
+        "extractor fail" in (site.reason or "") or "parse" in (site.reason or "") for site in sites
+    )
+
+
+@needs_xla
+def test_the_gpu_back_end_is_read():
+    source = git("show", f"{REGENERATE['COMMIT']}:xla/backends/gpu/transforms/algebraic_simplifier.cc")
+    (rule,) = extract_text(source, "gpu.cc").rules
+    assert (rule.lhs.op, len(rule.const)) == ("add", 2)
