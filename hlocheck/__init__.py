@@ -1,6 +1,7 @@
 """A soundness checker for the rewrite rules of XLA. What `__all__` lists is the public API."""
 
-from hlocheck.api import confirm, extract, format_rule, parse, verify
+from hlocheck.api import audit, confirm, extract, format_rule, parse, verify
+from hlocheck.auditor.results import Audit, AuditedRule
 from hlocheck.errors import InputError
 from hlocheck.extraction import Extraction
 from hlocheck.ir.rule import Rule
@@ -8,6 +9,8 @@ from hlocheck.results import Finding, Report, RuleResult, Site
 from hlocheck.version import __version__
 
 __all__ = [
+    "Audit",
+    "AuditedRule",
     "Extraction",
     "Finding",
     "InputError",
@@ -16,6 +19,7 @@ __all__ = [
     "RuleResult",
     "Site",
     "__version__",
+    "audit",
     "confirm",
     "extract",
     "format_rule",

@@ -6,6 +6,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any, TypeVar
 
+from hlocheck.auditor.results import Audit
 from hlocheck.confirmation.repro import write_reproducers
 from hlocheck.confirmation.stored import read_report, report_from_dict
 from hlocheck.dsl.blocks import ARROW
@@ -22,6 +23,7 @@ from hlocheck.runner import confirm_report, verify_rules
 FilePath = str | os.PathLike[str]
 Rules = Rule | FilePath | Iterable[Rule | FilePath]
 Words = str | Iterable[str]
+Outcome = TypeVar("Outcome", Report, Audit)
 Choice = TypeVar("Choice", bound=StrEnum)
 
 
@@ -41,11 +43,25 @@ def _raise_first(problems: Iterable[Problem]) -> None:
         raise InputError(problem.message, problem.hint, problem.place)
 
 
-def _complete(report: Report) -> Report:
+def _complete(report: Outcome) -> Outcome:
     if report.interrupted:
         raise KeyboardInterrupt
     _raise_first(report.errors)
     return report
+
+
+def _options(
+    confirm: bool,
+    device: str,
+    engine: str,
+    timeout: float,
+    jobs: int | None,
+    ulps: int,
+    deny: Words,
+    allow: Words,
+) -> Options:
+    kinds = read_kind_options(_words(deny)), read_kind_options(_words(allow))
+    return Options(_choice(Engine, engine), timeout, ulps, *kinds, confirm, _choice(Device, device), jobs)
 
 
 def _names_a_file(text: str) -> bool:
@@ -105,10 +121,37 @@ def verify(
     allow: Words = (),
 ) -> Report:
     """Verify whatever `parse` takes. The options are those of `hlocheck verify`."""
-    kinds = read_kind_options(_words(deny)), read_kind_options(_words(allow))
-    options = Options(_choice(Engine, engine), timeout, ulps, *kinds, confirm, _choice(Device, device), jobs)
+    options = _options(confirm, device, engine, timeout, jobs, ulps, deny, allow)
     inputs = _load(rules, types, when)
     return _complete(inputs.accounted(verify_rules(inputs.rules, options)))
+
+
+def audit(
+    revision: str | None = None,
+    *,
+    repo: FilePath = ".",
+    patch: FilePath | None = None,
+    old: FilePath | None = None,
+    new: FilePath | None = None,
+    each: bool = False,
+    new_only: bool = False,
+    confirm: bool = True,
+    device: str = "auto",
+    engine: str = "auto",
+    timeout: float = DEFAULT_TIMEOUT,
+    jobs: int | None = None,
+    ulps: int = DEFAULT_ULPS,
+    deny: Words = (),
+    allow: Words = (),
+) -> Audit:
+    """Verify what a change to a simplifier adds, alters and removes, as `hlocheck audit` does."""
+    from hlocheck.auditor.run import audit_changes  # slow to import
+    from hlocheck.auditor.sources import Request, changes_of
+
+    options = _options(confirm, device, engine, timeout, jobs, ulps, deny, allow)
+    patch, old, new = (None if path is None else Path(path) for path in (patch, old, new))
+    changes = changes_of(Request(revision, Path(repo), patch, old, new, each))
+    return _complete(audit_changes(changes, options, new_only))
 
 
 def confirm(

@@ -36,18 +36,24 @@ class Extraction:
 
 
 def extract_text(source: str, file: str, header: str = "", types: Iterable[ElementType] = ()) -> Extraction:
-    from hlocheck.extractor.account import Account  # with its parser and evaluator, slow to import
+    # With their parser and evaluator, these are slow to import.
+    from hlocheck.extractor.account import Account, require_handlers
+    from hlocheck.extractor.cpp.unit import Unit
 
-    account = Account(source, file, header, frozenset(types) or None)
+    require_handlers(unit := Unit(source), file)
+    account = Account(unit, file, header, frozenset(types) or None)
     return Extraction(account.rules, account.sites, account.cases)
 
 
+def read_source(path: Path) -> tuple[str, str]:
+    """The text, and that of the header beside it, if there is one: it has the defaults of the options."""
+    source, header = read_text(path, MAX_CPP_BYTES), path.with_suffix(".h")
+    return source, read_text(header, MAX_CPP_BYTES) if header.is_file() else ""
+
+
 def extract_file(path: Path, types: Iterable[ElementType] = ()) -> Extraction:
-    """The header beside the file, if there is one, gives the defaults of the options."""
-    source, header = read_text(path, MAX_CPP_BYTES), path.with_suffix(".h") if path.name else path
-    return extract_text(
-        source, str(path), read_text(header, MAX_CPP_BYTES) if header.is_file() else "", types
-    )
+    source, header = read_source(path)
+    return extract_text(source, str(path), header, types)
 
 
 def write_rules(extraction: Extraction, folder: Path, heading: str = "") -> list[Path]:

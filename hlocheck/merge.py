@@ -1,6 +1,7 @@
 """One result for a rule, from its results at each type."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 
 from hlocheck.dsl.printer import declared_variables, print_expression, print_rewrite
@@ -15,7 +16,16 @@ _FAMILIAR_TYPES = ("f32", "s32", "u32", "f64")
 
 def _reading_order(finding: Finding) -> tuple[int, ...]:
     familiarity = (*_FAMILIAR_TYPES, finding.type).index(finding.type)
-    return list(Level).index(finding.level), list(Kind).index(finding.kind), familiarity
+    return (
+        list(Level).index(finding.level),
+        bool(finding.preexisting),
+        list(Kind).index(finding.kind),
+        familiarity,
+    )
+
+
+def in_reading_order(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    return tuple(sorted(findings, key=_reading_order))
 
 
 def _source(rule: Rule) -> Source | None:
@@ -49,7 +59,7 @@ def merge(rule: Rule, results: list[TypeResult]) -> RuleResult | Problem:
         **vars(describe(rule)),
         verdict=worst([result.verdict for result in results]),
         verdict_by_type={result.type: result.verdict for result in results},
-        findings=tuple(sorted((each for result in results for each in result.findings), key=_reading_order)),
+        findings=in_reading_order(each for result in results for each in result.findings),
         proofs=tuple(each for result in results for each in result.proofs),
         undecided=tuple(each for result in results for each in result.undecided),
     )

@@ -18,13 +18,13 @@ LIVE, REPRODUCED, NOT_REPRODUCED = "live", "reproduced", "not_reproduced"
 EXTRACTED, SKIPPED = "extracted", "skipped"
 
 
-class _Result:
+class Result:
     def to_dict(self) -> dict[str, Any]:
         return json.loads(json.dumps(msgspec.to_builtins(self)))  # tuples become lists
 
 
 @dataclass(frozen=True)
-class Run(_Result):
+class Run(Result):
     """A counterexample on a real compiler. `version` is jaxlib's. A run that gave no value has None."""
 
     framework: str
@@ -41,7 +41,7 @@ class Run(_Result):
 
 
 @dataclass(frozen=True)
-class Step(_Result):
+class Step(Result):
     """`fault` says what happens at the first step that goes wrong."""
 
     side: str
@@ -53,7 +53,7 @@ class Step(_Result):
 
 
 @dataclass(frozen=True)
-class Finding(_Result):
+class Finding(Result):
     kind: Kind
     type: str
     inputs: dict[str, str]
@@ -64,10 +64,12 @@ class Finding(_Result):
     found_by: str = ""
     steps: tuple[Step, ...] = ()
     earlier_runs: tuple[Run, ...] = ()
+    # Only `audit` fills this in, for an error: whether the old code was wrong at this input too.
+    preexisting: bool | None = None
 
 
 @dataclass(frozen=True)
-class Proof(_Result):
+class Proof(Result):
     kind: str
     type: str
     method: str
@@ -75,7 +77,7 @@ class Proof(_Result):
 
 
 @dataclass(frozen=True)
-class Undecided(_Result):
+class Undecided(Result):
     kind: str
     type: str
     reason: str
@@ -83,13 +85,13 @@ class Undecided(_Result):
 
 
 @dataclass(frozen=True)
-class Source(_Result):
+class Source(Result):
     file: str
     line: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
-class RuleDescription(_Result):
+class RuleDescription(Result):
     name: str
     rule: str
     when: str | None = None
@@ -116,7 +118,7 @@ class RuleResult(RuleDescription):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Site(_Result):
+class Site(Result):
     """A place in C++ that replaces an instruction, or that says that one is not negative.
 
     `reason` says why it was skipped. `gaps` says which of its uses gave no rule, although others did.
@@ -138,7 +140,7 @@ def worst(verdicts: list[Verdict]) -> Verdict:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Report(_Result):
+class Report(Result):
     format: int = FORMAT
     rules: tuple[RuleResult, ...]
     errors: tuple[Problem, ...] = ()

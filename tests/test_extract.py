@@ -144,7 +144,8 @@ def test_verify_points_each_finding_to_its_line(tmp_path):
 
 def test_a_counterexample_past_an_unread_condition_counts_only_if_it_is_live():
     def rule(pattern):
-        body = f"if (hlo->shape().element_type() == S32 && {pattern} && IsLucky(hlo)) return ReplaceInstruction(hlo, a);"
+        condition = f"hlo->shape().element_type() == S32 && {pattern} && IsLucky(hlo)"
+        body = f"if ({condition}) return ReplaceInstruction(hlo, a);"
         return extracted(handler("Maximum", body)).rules
 
     # The installed compiler performs the first of these wrong rewrites, and not the second.

@@ -24,7 +24,7 @@ def test_no_case_goes_missing():
 
 @pytest.mark.parametrize("rule", CASES, ids=lambda rule: rule.name)
 def test_case_meets_its_expectation(rule):
-    result = hold_to_expectations(rule, check(rule, pursue_expectations=True, timeout=120))
+    result = hold_to_expectations(rule, check(rule, pursue_expectations=True, timeout=60))
     assert result.expect and not result.mismatches
     for type_ in result.types:
         answers = [
@@ -91,7 +91,7 @@ def test_the_step_that_overflows_is_marked():
 def test_z3_alone_finds_the_domain_error(when, monkeypatch):
     monkeypatch.setattr("hlocheck.verifier.sweep._Scan", None)
     monkeypatch.setattr("hlocheck.smt.solvers._bitwuzla_bits", None)
-    domain = finding(check(LOG_POW, "f32", when, engine=Engine.Z3, timeout=120), "domain")
+    domain = finding(check(LOG_POW, "f32", when, engine=Engine.Z3, timeout=60), "domain")
     assert domain.found_by.startswith("Z3's floating-point theory") and domain.lhs == "nan"
 
 
@@ -124,7 +124,7 @@ def test_levels(text, options, verdict):
 )
 @pytest.mark.parametrize("engine", Engine)
 def test_the_bits_of_a_computed_nan_are_undecided(text, engine):
-    result = check(text, "f32", engine=engine, timeout=120)
+    result = check(text, "f32", engine=engine, timeout=60)
     assert result.verdict == "unknown" and "computed NaN" in result.undecided[0].reason
 
 

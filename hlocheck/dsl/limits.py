@@ -2,6 +2,7 @@
 
 MAX_FILE_BYTES = 1_000_000
 MAX_CPP_BYTES = 5_000_000
+MAX_PATCH_BYTES = 100_000_000
 MAX_DEPTH = 100
 MAX_TERMS = 10_000  # in one rule, with its `let`s expanded
 MAX_DIGITS = 1_100  # enough to write any f64 in full

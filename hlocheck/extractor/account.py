@@ -19,34 +19,44 @@ from hlocheck.ir.rule import Rule
 from hlocheck.ir.types import ElementType
 from hlocheck.results import EXTRACTED, SKIPPED, Site
 
-_HANDLER = re.compile(r"Handle[A-Z]\w*|DefaultAction")
+
+def is_handler(function: Function) -> bool:
+    return bool(re.fullmatch(r"Handle[A-Z]\w*|DefaultAction", function.name))
 
 
-def _is_elementwise(handler: Function) -> bool:
+def is_elementwise(handler: Function) -> bool:
     return handler.name in GENERAL_HANDLERS or handled_opcode(handler) in ELEMENTWISE
 
 
+def require_handlers(unit: Unit, file: str) -> None:
+    if not any(is_handler(each) or each.name in ANALYSES for each in unit.functions):
+        message = (
+            "the file has no handler" if unit.functions or unit.is_well_formed else "the file is not C++"
+        )
+        hint = "give the source of a simplifier, which defines functions such as `HandleAdd`"
+        raise InputError(message, hint, FilePlace(file))
+
+
 class Account:
-    """`types` narrows the types of the rules."""
+    """`types` narrows the types of the rules. `only` names the handlers to run, and then the account holds
+    of their sites alone."""
 
     def __init__(
-        self, source: str, file: str, header: str = "", types: frozenset[ElementType] | None = None
+        self,
+        unit: Unit,
+        file: str,
+        header: str = "",
+        types: frozenset[ElementType] | None = None,
+        only: set[str] | None = None,
     ) -> None:
-        self.unit = unit = Unit(source)
-        self._file, self._types = file, types
-        self._handlers = [each for each in unit.functions if _HANDLER.fullmatch(each.name)]
+        self.unit, self._file, self._types = unit, file, types
+        self._handlers = list(filter(is_handler, unit.functions))
         analyses = [each for name in ANALYSES for each in unit.overloads(name)]
-        if not self._handlers and not analyses:
-            message = (
-                "the file has no handler" if unit.functions or unit.is_well_formed else "the file is not C++"
-            )
-            hint = "give the source of a simplifier, which defines functions such as `HandleAdd`"
-            raise InputError(message, hint, FilePlace(file))
         self._harvest = Harvest(
-            unit, options_on_by_default(header, source), USUAL_TYPES | (types or frozenset())
+            unit, options_on_by_default(header, unit.source.decode()), USUAL_TYPES | (types or frozenset())
         )
         for handler in self._handlers:
-            if handler.node and _is_elementwise(handler):
+            if handler.node and is_elementwise(handler) and (only is None or handler.name in only):
                 self._harvest.handler(handler)
         for analysis in analyses:
             self._harvest.analysis(analysis)
@@ -118,7 +128,7 @@ class Account:
         for handler in self._handlers:
             for function in self.unit.reachable_from([handler]):
                 callers.setdefault(function, []).append(handler)
-        return callers | {handler: [handler] for handler in self._handlers if not _is_elementwise(handler)}
+        return callers | {handler: [handler] for handler in self._handlers if not is_elementwise(handler)}
 
     def _why_unreached(self, place: Place) -> str:
         if place.function is None:
@@ -126,7 +136,7 @@ class Account:
         if place.function.node is None:
             return does_not_parse(place.function)
         handlers = self._callers.get(place.function, [])
-        elementwise = [each for each in handlers if _is_elementwise(each)]
+        elementwise = [each for each in handlers if is_elementwise(each)]
         if place.offset in self.unit.sites and not elementwise:
             opcodes = " or ".join(f"`{handled_opcode(each)}`" for each in handlers[:3])
             return (
@@ -153,7 +163,7 @@ class Account:
             gaps += [
                 f"`{each.name}` calls it too, and is not elementwise"
                 for each in handlers
-                if not _is_elementwise(each)
+                if not is_elementwise(each)
             ]
         inherited = (gap for each in found.outer for gap in self._yield(each).gaps)
         reasons = [*gaps, *found.gaps, *inherited]
@@ -166,8 +176,13 @@ class Account:
             gaps=tuple(gaps) if is_extracted else (),
             rules=tuple(rule.name for rule in rules),
             handlers=tuple(each.name for each in handlers),
-            is_elementwise=any(map(_is_elementwise, handlers)),
+            is_elementwise=any(map(is_elementwise, handlers)),
         )
+
+    @property
+    def offsets(self) -> list[int]:
+        """Of the sites and the cases."""
+        return list(self._places)
 
     @property
     def sites(self) -> tuple[Site, ...]:

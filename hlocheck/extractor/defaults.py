@@ -12,13 +12,18 @@ _ON_BY_DEFAULT = """
     rewrite_reshape_transpose_as_slice_concatenate run_to_fixed_point sink_broadcast
     supports_non_canonical_dots unconditional_reduce_of_concat_replacement window_reduce_to_reduce_replacement
 """
-_MEMBER = re.compile(rb"\bbool\s+(?:enable_)?(\w+)_\s*[{=]\s*(true|false)\b")
+_MEMBER = re.compile(rb"\b\w+\s+(?:enable_)?(\w+)_\s*[{=]\s*([-\w.]+)\s*\}?\s*;")
+
+
+def member_defaults(*sources: str) -> dict[str, str]:
+    """The initial value of each data member, by its name without `enable_` and the last `_`."""
+    members = (
+        each for source in sources for each in _MEMBER.findall(respell(source.encode(errors="replace")))
+    )
+    return {name.decode(): value.decode() for name, value in members}
 
 
 def options_on_by_default(*sources: str) -> frozenset[str]:
-    """Each `bool` member with an initial value, in any of the sources, overrules the list above."""
-    defaults = dict.fromkeys(_ON_BY_DEFAULT.split(), True)
-    for source in sources:
-        members = _MEMBER.findall(respell(source.encode(errors="replace")))
-        defaults |= {name.decode(): value == b"true" for name, value in members}
-    return frozenset(name for name, is_on in defaults.items() if is_on)
+    """What the sources say overrules the list above."""
+    defaults = dict.fromkeys(_ON_BY_DEFAULT.split(), "true") | member_defaults(*sources)
+    return frozenset(name for name, value in defaults.items() if value == "true")

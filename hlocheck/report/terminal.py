@@ -3,9 +3,9 @@
 import json
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
@@ -15,6 +15,8 @@ from hlocheck.errors import Problem
 from hlocheck.report.problems import problem_lines
 from hlocheck.report.style import MANY_RULES
 from hlocheck.results import Report, RuleResult
+
+Item = TypeVar("Item")
 
 
 def show(lines: Iterable[Text], to_stderr: bool = False) -> None:
@@ -31,6 +33,32 @@ def show_problem(problem: Problem) -> None:
     show(problem_lines(problem), to_stderr=True)
 
 
+@contextmanager
+def with_progress(total: int, show_item: Callable[[Item], None]) -> Iterator[Callable[[Item], None]]:
+    """Shows each item as it comes, under a progress bar if standard error is a terminal."""
+    bar = Progress(
+        "checking",
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+        redirect_stderr=False,
+        disable=not sys.stderr.isatty(),
+    )
+    task = bar.add_task("", total=total)
+
+    def listener(item: Item) -> None:
+        bar.stop()
+        show_item(item)
+        bar.advance(task)
+        bar.start()
+
+    with bar:
+        yield listener
+
+
 @dataclass(frozen=True)
 class Output:
     as_json: bool
@@ -38,41 +66,16 @@ class Output:
     summary_lines: Callable[[Report], Iterable[Text]]
     brief_lines: Callable[[RuleResult], Iterable[Text]] | None = None  # for a long run
 
-    @contextmanager
-    def listening(self, total: int) -> Iterator[Callable[[RuleResult | Problem], None]]:
-        """Shows each result as it comes, under a progress bar if standard error is a terminal."""
-        bar = Progress(
-            "checking",
-            BarColumn(),
-            MofNCompleteColumn(),
-            TimeElapsedColumn(),
-            console=Console(stderr=True),
-            transient=True,
-            redirect_stdout=False,
-            redirect_stderr=False,
-        )
-        task = bar.add_task("", total=total)
+    def listening(self, total: int) -> AbstractContextManager[Callable[[RuleResult | Problem], None]]:
         lines = self.brief_lines if self.brief_lines and total > MANY_RULES else self.rule_lines
-        shows_bar = sys.stderr.isatty()
 
-        def listener(outcome: RuleResult | Problem) -> None:
-            if shows_bar:
-                bar.stop()
+        def show_outcome(outcome: RuleResult | Problem) -> None:
             if isinstance(outcome, Problem):
                 show_problem(outcome)
             elif not self.as_json:
                 show(lines(outcome))
-            bar.advance(task)
-            if shows_bar:
-                bar.start()
 
-        try:
-            if shows_bar:
-                bar.start()
-            yield listener
-        finally:
-            if shows_bar:
-                bar.stop()
+        return with_progress(total, show_outcome)
 
     def finish(self, report: Report) -> None:
         if self.as_json:

@@ -10,7 +10,7 @@ from hlocheck.ir.kinds import Kind, Level, Verdict
 from hlocheck.report.style import COLOURS, MANY_RULES, counted, label, line
 from hlocheck.results import Finding, Report, RuleDescription, RuleResult, Run
 
-_MEANINGS = {
+MEANINGS = {
     Kind.SHAPE: "the sides differ in type",
     Kind.VALUE: "the sides are different numbers, even without rounding",
     Kind.DOMAIN: "finite inputs make one side NaN or infinite, even without rounding",
@@ -28,7 +28,7 @@ def _at(finding: Finding) -> str:
     return ", ".join(f"{name} = {value}" for name, value in finding.inputs.items())
 
 
-def _results(finding: Finding) -> str:
+def counterexample(finding: Finding) -> str:
     if finding.kind is Kind.SHAPE:
         types = {step.side: step.type for step in finding.steps}
         return f"the left side is {types.get('lhs')} and the right side is {types.get('rhs')}"
@@ -36,11 +36,21 @@ def _results(finding: Finding) -> str:
     return f"{at}the left side is {finding.lhs} and the right side is {finding.rhs}"
 
 
+def age_of(finding: Finding) -> str:
+    return {True: ", there before the patch", False: ", new with the patch", None: ""}[finding.preexisting]
+
+
+def first_of_each_kind(result: RuleResult) -> list[Finding]:
+    """Of the errors and warnings."""
+    findings = (each for each in result.findings if each.level is not Level.NOTE)
+    return [next(group) for _, group in groupby(findings, key=lambda each: (each.kind, each.preexisting))]
+
+
 def _sentence(result: RuleResult) -> str:
     if result.verdict is Verdict.EXACT:
         return "the sides are proved identical, bit for bit."
     if result.verdict is Verdict.UNKNOWN and any(each.level is Level.ERROR for each in result.findings):
-        return f"{_results(result.findings[0])}, but a condition that was not read may rule that out."
+        return f"{counterexample(result.findings[0])}, but a condition that was not read may rule that out."
     if result.verdict is Verdict.UNKNOWN:
         kinds = dict.fromkeys(each.kind for each in result.undecided if each.level is Level.ERROR)
         return f"no error was found, but {_listed(kinds)} could not be ruled out."
@@ -49,7 +59,7 @@ def _sentence(result: RuleResult) -> str:
         errors = "every error that is not allowed" if is_excused or result.allow else "every error"
         return f"{errors} is proved absent, and no warning was found."
     opening = "every error is proved absent, but " if result.verdict is Verdict.FRAGILE else ""
-    return f"{opening}{_results(result.findings[0])}."
+    return f"{opening}{counterexample(result.findings[0])}."
 
 
 def _listed(words: Iterable[str]) -> str:
@@ -82,7 +92,7 @@ def _step_lines(finding: Finding) -> Iterator[Text]:
             title = ""
 
 
-def _machine(run: Run) -> str:
+def machine(run: Run) -> str:
     name = f" ({run.device_name})" if run.device_name not in ("", run.device) else ""
     return (
         f"{run.device.upper()}{name}, {'jaxlib' if run.framework == 'jax' else run.framework} {run.version}"
@@ -90,7 +100,7 @@ def _machine(run: Run) -> str:
 
 
 def _run_lines(run: Run) -> Iterator[Text]:
-    yield line(2, label(run.status), f" on {_machine(run)}: {run.reason}")
+    yield line(2, label(run.status), f" on {machine(run)}: {run.reason}")
     if run.lhs and run.rhs:
         yield line(3, ("op by op   ", "dim"), f"left {run.lhs}, right {run.rhs}")
         without = run.jit_without_simplifier or "failed"
@@ -103,12 +113,12 @@ def _finding_lines(findings: list[Finding], in_full: bool) -> Iterator[Text]:
     """One kind, at each type that has it."""
     first, *others = findings
     also = f" (also in {', '.join(each.type for each in others)})" if others else ""
-    heading = label(first.level), " ", (first.kind, "bold"), f" in {first.type}{also}: "
+    heading = label(first.level), " ", (first.kind, "bold"), f" in {first.type}{also}{age_of(first)}: "
     if not in_full:
         status = [part for run in first.runs for part in (", ", label(run.status))]
         yield line(1, *heading, f"{_at(first) or 'it'} gives {first.lhs} and {first.rhs}", *status)
         return
-    yield line(1, *heading, _MEANINGS[first.kind])
+    yield line(1, *heading, MEANINGS[first.kind])
     if first.inputs:
         yield line(2, ("input  ", "dim"), (_at(first), "bold"))
     yield from _step_lines(first)
@@ -159,9 +169,7 @@ def _where(rule: RuleDescription) -> str:
     return f"  {source.file}" + (f":{source.line}" if source.line else "") if source else ""
 
 
-def heading_lines(rule: RuleDescription) -> Iterator[Text]:
-    yield line(0, (rule.name, "bold"), (_where(rule), "dim"))
-    yield line(1, rule.rule)
+def fields_of(rule: RuleDescription) -> str:
     fields = {
         "when": rule.when,
         "types": " ".join(rule.types),
@@ -171,7 +179,13 @@ def heading_lines(rule: RuleDescription) -> Iterator[Text]:
         "requires": ", ".join(rule.requires),
         "unread": rule.unread,
     }
-    yield line(1, ("; ".join(f"{key}: {value}" for key, value in fields.items() if value), "dim"))
+    return "; ".join(f"{key}: {value}" for key, value in fields.items() if value)
+
+
+def heading_lines(rule: RuleDescription) -> Iterator[Text]:
+    yield line(0, (rule.name, "bold"), (_where(rule), "dim"))
+    yield line(1, rule.rule)
+    yield line(1, (fields_of(rule), "dim"))
 
 
 def _one_line(result: RuleResult) -> Text:
@@ -194,7 +208,9 @@ def rule_lines(result: RuleResult, verbose: bool = False) -> Iterator[Text]:
     yield Text()
     yield line(1, label(result.verdict), f": {_sentence(result)}")
     yield Text()
-    for (level, _), group in groupby(result.findings, key=lambda finding: (finding.level, finding.kind)):
+    for (level, *_), group in groupby(
+        result.findings, key=lambda each: (each.level, each.kind, each.preexisting)
+    ):
         in_full = verbose or (level is result.findings[0].level and level is not Level.NOTE)
         for findings in [[each] for each in group] if verbose else [list(group)]:
             yield from _finding_lines(findings, in_full)

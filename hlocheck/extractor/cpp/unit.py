@@ -87,6 +87,7 @@ class Unit:
         self.types: dict[str, Syntax] = {}
         self.namespace_aliases: dict[str, str] = {}
         self._line_starts = [0, *(match.end() for match in re.finditer(rb"\n", self.code))]
+        self._names: dict[Function, dict[str, None]] = {}
         self._prototypes: list[range] = []
         root = _PARSER.parse(self.code).root_node
         self.is_well_formed = not root.has_error
@@ -180,15 +181,16 @@ class Unit:
                 sites[offset] = Place(offset, self.line_at(offset), function)
         return sites
 
-    def names_in(self, function: Function) -> list[str]:
-        return re.findall(r"[A-Za-z_]\w*", self.code[function.start : function.end].decode())
+    def names_in(self, function: Function) -> dict[str, None]:
+        if function not in self._names:
+            code = self.code[function.start : function.end].decode()
+            self._names[function] = dict.fromkeys(re.findall(r"[A-Za-z_]\w*", code))
+        return self._names[function]
 
     @cached_property
     def _callees(self) -> dict[Function, list[Function]]:
         return {
-            function: [
-                each for name in dict.fromkeys(self.names_in(function)) for each in self.overloads(name)
-            ]
+            function: [each for name in self.names_in(function) for each in self.overloads(name)]
             for function in self.functions
         }
 

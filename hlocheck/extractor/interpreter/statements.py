@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from hlocheck.extractor.cpp.syntax import Syntax, field, name_of, text
+from hlocheck.extractor.cpp.macros import is_log, split_stream
+from hlocheck.extractor.cpp.syntax import Syntax, field, text
 from hlocheck.extractor.cpp.unit import Unit
 from hlocheck.extractor.interpreter.calls import Calls
 from hlocheck.extractor.interpreter.scope import Scope
@@ -14,7 +15,6 @@ from hlocheck.extractor.symbolic.arithmetic import binary
 from hlocheck.extractor.symbolic.logic import FALSE, TRUE, Fact, Formula, all_of, any_of, atoms_of, beyond
 from hlocheck.extractor.symbolic.values import Special, Unknown, Value, choose
 
-_LOG = re.compile(r"\w*(LOG|DCHECK)\w*|static_assert")
 _CHECK = re.compile(r"(\w+_)?Q?CHECK(_(?P<test>EQ|NE|LT|LE|GT|GE|OK))?|\w*RETURN_IF_ERROR")
 _TESTS = {"EQ": "==", "NE": "!=", "LT": "<", "LE": "<=", "GT": ">", "GE": ">="}
 _NO_EFFECT = ("using_declaration", "static_assert_declaration", "attribute_declaration", "enum_specifier")
@@ -105,12 +105,9 @@ class Interpreter(Calls):
                 self.spoil(Unknown(label))
 
     def _run_expression(self, node: Syntax) -> None:
-        head = node
-        while head.type == "binary_expression" and field(head, "operator").type == "<<":
-            head = field(head, "left")
-        name = name_of(field(head, "function")).last if head.type == "call_expression" else text(head)
+        head, name = split_stream(node)
         arguments = field(head, "arguments").named_children if head.type == "call_expression" else []
-        if _LOG.fullmatch(name) and name.isupper():
+        if is_log(name):
             if name == "LOG" and any("FATAL" in text(each) for each in arguments):
                 self.check(FALSE)
         elif (check := _CHECK.fullmatch(name)) and arguments:

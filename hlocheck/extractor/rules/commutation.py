@@ -11,8 +11,8 @@ _COMMUTATIVE = ("add", "mul", "max", "min", "and", "or", "xor", "eq", "ne")
 _MOST_ORDERS = 256
 
 
-def _orders(node: Node) -> Iterator[Node]:
-    for operands in product(*(islice(_orders(each), _MOST_ORDERS) for each in node.operands)):
+def orders(node: Node) -> Iterator[Node]:
+    for operands in product(*(islice(orders(each), _MOST_ORDERS) for each in node.operands)):
         yield node.with_operands(operands)
         if node.op in _COMMUTATIVE:
             yield node.with_operands(operands[::-1])
@@ -31,7 +31,7 @@ class _Spelling(Interpreter[str]):
 def meaning(rule: Rule) -> tuple[str, ...]:
     """The left side, the right side and the precondition, whatever the variables are called."""
     spellings = []
-    for variables in dict.fromkeys(map(variables_of, islice(_orders(rule.lhs), _MOST_ORDERS))):
+    for variables in dict.fromkeys(map(variables_of, islice(orders(rule.lhs), _MOST_ORDERS))):
         marks = {
             each: "c" * (each.label in rule.const) + "b" * (each.label in rule.broadcast)
             for each in variables

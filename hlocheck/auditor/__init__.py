@@ -1,0 +1,1 @@
+"""What a patch does to the rules of a simplifier."""

@@ -1,0 +1,72 @@
+"""What an audit found. These classes are its JSON, field for field."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from hlocheck.errors import Problem
+from hlocheck.ir.kinds import Verdict
+from hlocheck.options import DEFAULT_ULPS
+from hlocheck.results import FORMAT, Result, RuleResult, Site
+
+ADDED, CHANGED, REMOVED = "added", "changed", "removed"
+FOUND, ABSENT, UNDECIDED = "found", "absent", "undecided"
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditedRule(RuleResult):
+    """For a rule with an error, `new_errors` says whether one is at an input where the old code was right."""
+
+    change: str
+    before: RuleResult | None = None
+    new_errors: str | None = None
+    commit: str | None = None
+
+    def exit_code(self, new_only: bool) -> int:
+        if self.change == REMOVED:
+            return 0
+        if self.verdict is Verdict.UNSOUND and (not new_only or self.new_errors == FOUND):
+            return 1
+        return 3 if Verdict.UNKNOWN in self.verdict_by_type.values() or self.new_errors == UNDECIDED else 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class TouchedSite(Site):
+    """A site that the patch touches, and that was not read in full. A removed one has its old line."""
+
+    change: str
+    is_complex_only: bool = False
+    commit: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditedCommit(Result):
+    commit: str
+    subject: str
+    exit_code: int
+
+
+def exit_code_of(rules: Iterable[AuditedRule], sites: Iterable[TouchedSite], new_only: bool) -> int:
+    # No rule is checked on complex numbers, so a site for them alone is no worse off than any other.
+    codes = {rule.exit_code(new_only) for rule in rules} | {3 for site in sites if not site.is_complex_only}
+    return 1 if 1 in codes else max(codes, default=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Audit(Result):
+    """`files` are the simplifiers that the patch touches."""
+
+    format: int = FORMAT
+    rules: tuple[AuditedRule, ...] = ()
+    sites: tuple[TouchedSite, ...] = ()
+    files: tuple[str, ...] = ()
+    commits: tuple[AuditedCommit, ...] = ()
+    errors: tuple[Problem, ...] = ()
+    ulps: int = DEFAULT_ULPS
+    new_only: bool = False
+    interrupted: bool = False
+
+    @property
+    def exit_code(self) -> int:
+        if self.interrupted:
+            return 130
+        return 2 if self.errors else exit_code_of(self.rules, self.sites, self.new_only)

@@ -1,0 +1,169 @@
+"""An audit: read each change, verify what differs, lay the blame, and confirm."""
+
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import replace
+
+from hlocheck.auditor import blame
+from hlocheck.auditor.difference import compare
+from hlocheck.auditor.pairing import Pair
+from hlocheck.auditor.results import (
+    ABSENT,
+    ADDED,
+    CHANGED,
+    FOUND,
+    REMOVED,
+    UNDECIDED,
+    Audit,
+    AuditedCommit,
+    AuditedRule,
+    exit_code_of,
+)
+from hlocheck.auditor.versions import Change
+from hlocheck.confirmation.confirmer import Confirmer
+from hlocheck.errors import InputError, Problem
+from hlocheck.ir.kinds import Level, Verdict
+from hlocheck.ir.rule import Rule
+from hlocheck.ir.types import TYPES
+from hlocheck.merge import describe, in_reading_order
+from hlocheck.options import Options
+from hlocheck.results import Finding, RuleResult
+from hlocheck.runner import Outcome, verify_rules
+
+# For the search for new errors, unless the exit code hangs on it.
+_SECONDS_TO_BLAME = 2.0
+
+
+def _essence(rule: Rule) -> Rule:
+    return replace(rule, name="", source=None)
+
+
+def _errors(result: RuleResult) -> list[Finding]:
+    return [finding for finding in result.findings if finding.level is Level.ERROR]
+
+
+class _Auditor:
+    def __init__(self, options: Options, new_only: bool, confirmer: Confirmer) -> None:
+        self._options, self._new_only, self._confirmer = options, new_only, confirmer
+        self._outcomes: dict[Rule, Outcome] = {}
+
+    def _verify(self, rules: Sequence[Rule], timeout: float) -> None:
+        """No rule is verified twice, whichever commit or line it comes from."""
+        fresh = [rule for rule in dict.fromkeys(map(_essence, rules)) if rule not in self._outcomes]
+        outcomes: list[Outcome] = []
+        if verify_rules(
+            fresh, replace(self._options, confirm=False, timeout=timeout), outcomes.append
+        ).interrupted:
+            raise KeyboardInterrupt
+        self._outcomes.update(zip(fresh, outcomes, strict=True))
+
+    def _result(self, rule: Rule) -> RuleResult:
+        outcome = self._outcomes[_essence(rule)]
+        if isinstance(outcome, Problem):
+            raise InputError(outcome.message, outcome.hint, rule.place)
+        return replace(outcome, **vars(describe(rule)))
+
+    def _labelled(self, old: Rule | None, new: Rule) -> RuleResult:
+        result = self._result(new)
+        findings = (
+            replace(each, preexisting=bool(old and blame.was_wrong(old, new, each, self._options)))
+            if each.level is Level.ERROR
+            else each
+            for each in result.findings
+        )
+        return replace(result, findings=tuple(findings))
+
+    def _blamed(self, old: Rule | None, new: Rule) -> tuple[RuleResult, str | None]:
+        if old and old.unread and _errors(self._result(new)):
+            return self._result(new), UNDECIDED  # where the old rule fired is not known
+        result = self._labelled(old, new)
+        errors = _errors(result)
+        if not errors or old is None or not all(each.preexisting for each in errors):
+            return result, FOUND if errors else None
+        # Each counterexample so far is an old one, but there may be others.
+        types = (TYPES[name] for name in dict.fromkeys(each.type for each in errors))
+        questions = [blame.where_old_was_right(old, new, type_, self._options.ulps) or new for type_ in types]
+        timeout = self._options.timeout
+        self._verify(questions, timeout if self._new_only else min(timeout, _SECONDS_TO_BLAME))
+        outcomes = (self._outcomes[_essence(question)] for question in questions)
+        answers = [
+            outcome for outcome in outcomes if isinstance(outcome, RuleResult)
+        ]  # no input meets the others
+        fresh = {
+            (each.kind, each.type): replace(each, preexisting=False)
+            for answer in answers
+            for each in _errors(answer)
+            if not blame.was_wrong(old, new, each, self._options)
+        }
+        findings = {(each.kind, each.type): each for each in result.findings} | fresh
+        undecided = tuple(each for each in result.undecided if (each.kind, each.type) not in fresh)
+        is_open = any(answer.verdict in (Verdict.UNSOUND, Verdict.UNKNOWN) for answer in answers)
+        result = replace(result, findings=in_reading_order(findings.values()), undecided=undecided)
+        return result, FOUND if fresh else UNDECIDED if is_open else ABSENT
+
+    def _audited(self, pair: Pair, commit: str | None) -> AuditedRule:
+        before = self._result(pair.old) if pair.old else None
+        if pair.new is None:
+            return AuditedRule(**vars(before), change=REMOVED, commit=commit)
+        result, new_errors = self._blamed(pair.old, pair.new)
+        if self._options.confirm:
+            result = self._confirmer.confirm(pair.new, result)
+        return AuditedRule(
+            **vars(result),
+            change=CHANGED if before else ADDED,
+            before=before,
+            new_errors=new_errors,
+            commit=commit,
+        )
+
+    def _matters(self, pair: Pair) -> bool:
+        """A change to a condition that was not read does not, if the rule is right without it."""
+        if pair.old is None or pair.new is None or _essence(pair.old) != _essence(pair.new):
+            return True
+        return bool(_errors(self._result(pair.new)))
+
+    def audit(self, change: Change) -> Audit:
+        differences = [compare(*versions) for versions in change.files]
+        pairs = [pair for each in differences for pair in each.pairs]
+        self._verify([rule for pair in pairs for rule in (pair.old, pair.new) if rule], self._options.timeout)
+        rules = tuple(self._audited(pair, change.commit) for pair in pairs if self._matters(pair))
+        sites = tuple(replace(site, commit=change.commit) for each in differences for site in each.sites)
+        code = exit_code_of(rules, sites, self._new_only)
+        commits = (
+            (AuditedCommit(commit=change.commit, subject=change.subject, exit_code=code),)
+            if change.commit
+            else ()
+        )
+        files = tuple(new.file for _, new in change.files)
+        return Audit(rules=rules, sites=sites, files=files, commits=commits, new_only=self._new_only)
+
+
+def audit_changes(
+    changes: Sequence[Callable[[], Change]],
+    options: Options,
+    new_only: bool,
+    listener: Callable[[Audit], None] = lambda _: None,
+) -> Audit:
+    """`listener` hears of each change in turn. One that is bad input costs only itself."""
+    audits, interrupted = [], False
+    with closing(Confirmer(options.device, options.ulps)) as confirmer:
+        auditor = _Auditor(options, new_only, confirmer)
+        try:
+            for read in changes:
+                try:
+                    audits.append(auditor.audit(read()))
+                except InputError as error:
+                    audits.append(Audit(errors=(error.problem,)))
+                listener(audits[-1])
+        except KeyboardInterrupt:
+            interrupted = True
+    return Audit(
+        rules=tuple(rule for each in audits for rule in each.rules),
+        sites=tuple(site for each in audits for site in each.sites),
+        files=tuple(dict.fromkeys(file for each in audits for file in each.files)),
+        commits=tuple(commit for each in audits for commit in each.commits),
+        errors=tuple(error for each in audits for error in each.errors),
+        ulps=options.ulps,
+        new_only=new_only,
+        interrupted=interrupted,
+    )

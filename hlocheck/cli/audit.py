@@ -1,0 +1,100 @@
+"""`hlocheck audit`."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from hlocheck.auditor.results import Audit
+from hlocheck.cli.options import (
+    Allow,
+    Deny,
+    Devices,
+    Engines,
+    Framework,
+    Frameworks,
+    Jobs,
+    Timeout,
+    Ulps,
+    Verbose,
+)
+from hlocheck.dsl.fields import read_kind_options
+from hlocheck.errors import InputError
+from hlocheck.options import DEFAULT_TIMEOUT, DEFAULT_ULPS, Device, Engine, Options
+from hlocheck.report.audit import change_lines, summary_lines
+from hlocheck.report.markdown import markdown
+from hlocheck.report.sarif import sarif
+from hlocheck.report.terminal import show, show_json, show_problem, with_progress
+
+
+class AuditFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    MARKDOWN = "markdown"
+    SARIF = "sarif"
+
+
+def audit(
+    revision: Annotated[
+        str | None,
+        Argument(metavar="[REV | A..B]", help="A commit or a range. Default: the work tree against HEAD."),
+    ] = None,
+    repo: Annotated[
+        Path, Option(metavar="DIR", help="The repository, which may be bare.", readable=False)
+    ] = Path(),
+    patch: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="A diff to apply to REV, or - for standard input.", readable=False),
+    ] = None,
+    old: Annotated[
+        Path | None, Option(metavar="FILE", help="With --new: the source before.", readable=False)
+    ] = None,
+    new: Annotated[
+        Path | None, Option(metavar="FILE", help="With --old: the source after.", readable=False)
+    ] = None,
+    each: Annotated[bool, Option("--each", help="Audit each commit of the range by itself.")] = False,
+    new_only: Annotated[bool, Option("--new-only", help="Fail only where the old code was right.")] = False,
+    confirm: Annotated[bool, Option(help="Run each counterexample on the real compiler.")] = True,
+    device: Devices = Device.AUTO,
+    framework: Frameworks = Framework.JAX,
+    engine: Engines = Engine.AUTO,
+    timeout: Timeout = DEFAULT_TIMEOUT,
+    jobs: Jobs = None,
+    ulps: Ulps = DEFAULT_ULPS,
+    deny: Deny = None,
+    allow: Allow = None,
+    output_format: Annotated[
+        AuditFormat, Option("--format", case_sensitive=False, help="What to write to standard output.")
+    ] = AuditFormat.TEXT,
+    verbose: Verbose = False,
+) -> None:
+    """Verify the rules that a change to a simplifier adds, alters and removes."""
+
+    def show_change(one: Audit) -> None:
+        for problem in one.errors:
+            show_problem(problem)
+        if output_format is AuditFormat.TEXT and not one.errors:
+            show(change_lines(one, verbose, each))
+
+    try:
+        from hlocheck.auditor.run import audit_changes  # slow to import
+        from hlocheck.auditor.sources import Request, changes_of
+
+        kinds = read_kind_options(deny or ()), read_kind_options(allow or ())
+        options = Options(engine, timeout, ulps, *kinds, confirm, device, jobs)
+        changes = changes_of(Request(revision, repo, patch, old, new, each))
+        with with_progress(len(changes), show_change) as listener:
+            result = audit_changes(changes, options, new_only, listener)
+    except InputError as error:
+        show_change(result := Audit(errors=(error.problem,)))
+    except KeyboardInterrupt:
+        result = Audit(interrupted=True)
+    if output_format is AuditFormat.TEXT:
+        show(summary_lines(result, each))
+    elif output_format is AuditFormat.MARKDOWN:
+        print(markdown(result, each))
+    else:
+        show_json(sarif(result) if output_format is AuditFormat.SARIF else result.to_dict())
+    sys.exit(result.exit_code)

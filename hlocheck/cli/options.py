@@ -1,0 +1,35 @@
+"""The options that several commands take."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from hlocheck.options import Device, Engine
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+class Framework(StrEnum):
+    JAX = "jax"
+
+
+Formats = Annotated[
+    Format, Option("--format", case_sensitive=False, help="What to write to standard output.")
+]
+Engines = Annotated[
+    Engine, Option(case_sensitive=False, help="z3: search with Z3's floating-point theory alone.")
+]
+Devices = Annotated[Device, Option(case_sensitive=False, help="auto: the GPU if JAX has one, else the CPU.")]
+Frameworks = Annotated[Framework, Option(case_sensitive=False, help="What runs the counterexamples.")]
+Timeout = Annotated[float, Option(metavar="SECONDS", help="Time for one rule at one type.")]
+Jobs = Annotated[int | None, Option("--jobs", "-j", help="Worker processes.", show_default="one a core")]
+Ulps = Annotated[int, Option(help="How many values may lie between two close results.")]
+Deny = Annotated[list[str] | None, Option(metavar="KIND", help="Make a kind an error. Repeatable.")]
+Allow = Annotated[list[str] | None, Option(metavar="KIND", help="Make a kind a note. Repeatable.")]
+Repro = Annotated[Path | None, Option(metavar="DIR", help="Write a JAX script for each counterexample.")]
+Verbose = Annotated[bool, Option("--verbose", "-v", help="Show every finding in full, at every type.")]

@@ -1,0 +1,125 @@
+"""An audit for a terminal, and the sentences that its other formats share."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from rich.text import Text
+
+from hlocheck.auditor.results import (
+    ABSENT,
+    ADDED,
+    CHANGED,
+    REMOVED,
+    UNDECIDED,
+    Audit,
+    AuditedRule,
+    TouchedSite,
+)
+from hlocheck.ir.kinds import Level, Verdict
+from hlocheck.report.style import counted, label, line
+from hlocheck.report.text import counterexample, fields_of, heading_lines, rule_lines
+from hlocheck.results import Finding
+
+_OUTCOMES = {0: "passes", 1: "fails", 3: "is undecided"}
+
+
+def mended(rule: AuditedRule) -> list[Finding]:
+    """One finding of each kind of error or warning that is gone, or is now allowed."""
+    old = rule.findings if rule.change == REMOVED else rule.before.findings if rule.before else ()
+    left: set[str] = set()
+    if rule.change != REMOVED:
+        left |= {each.kind for each in rule.findings if each.level is not Level.NOTE}
+        left |= {each.kind.removeprefix("unexcused_") for each in rule.undecided if each.level is Level.ERROR}
+    gone = (each for each in reversed(old) if each.level is not Level.NOTE and each.kind not in left)
+    return list({each.kind: each for each in gone}.values())[::-1]
+
+
+def mended_sentence(rule: AuditedRule, finding: Finding) -> str:
+    is_allowed = rule.change != REMOVED and any(each.kind is finding.kind for each in rule.findings)
+    fate = "is now allowed" if is_allowed else "is gone"
+    return f"the {finding.kind} {finding.level} {fate}: {counterexample(finding)}"
+
+
+def blame_sentence(rule: AuditedRule) -> str | None:
+    return {
+        ABSENT: "the patch is proved to bring no error where the old code was right",
+        UNDECIDED: "whether the patch brings an error where the old code was right is undecided",
+    }.get(rule.new_errors or "")
+
+
+def why_not_read(site: TouchedSite) -> str:
+    return site.reason or "it was read only in part: " + "; ".join(site.gaps)
+
+
+def conclusion(audit: Audit) -> str:
+    if audit.errors or audit.interrupted:
+        return "The audit is incomplete: " + (
+            "it was interrupted." if audit.interrupted else "the input has an error."
+        )
+    if not audit.files:
+        return "The change touches no simplifier."
+    changes = Counter(rule.change for rule in audit.rules)
+    counts = [
+        f"{counted(changes[each], 'rule')} {each}" for each in (ADDED, CHANGED, REMOVED) if changes[each]
+    ]
+    live = Counter(rule.verdict for rule in audit.rules if rule.change != REMOVED)
+    parts = [", ".join(counts) or "no rule changes" + " among those read" * bool(audit.sites)]
+    parts += [
+        f"{live[each]} {each}" for each in (Verdict.UNSOUND, Verdict.UNKNOWN, Verdict.FRAGILE) if live[each]
+    ]
+    parts += [f"{counted(len(audit.sites), 'touched site')} not read"] * bool(audit.sites)
+    return f"The audit {_OUTCOMES[audit.exit_code]}: {'; '.join(parts)}."
+
+
+def _rule_lines(rule: AuditedRule, verbose: bool) -> Iterator[Text]:
+    heading, *rest = heading_lines(rule) if rule.change == REMOVED else rule_lines(rule, verbose)
+    yield line(0, (f"{rule.change}  ", "bold cyan")) + heading
+    yield from rest[:2]
+    if rule.change == REMOVED:
+        yield line(1, "it was ", label(rule.verdict))
+    if before := rule.before:
+        yield line(1, "before, it was ", label(before.verdict), f":  {before.rule}")
+        yield line(1, (fields_of(before), "dim"))
+    for finding in mended(rule):
+        yield line(1, (mended_sentence(rule, finding), "green"))
+    if sentence := blame_sentence(rule):
+        yield line(1, sentence)
+    yield from rest[2:] or [Text()]
+
+
+def change_lines(audit: Audit, verbose: bool, is_one_of_many: bool) -> Iterator[Text]:
+    """Of one commit, or one patch."""
+    for commit in audit.commits:
+        yield line(0, (commit.commit[:10], "bold yellow"), f"  {commit.subject}")
+        if audit.rules or not is_one_of_many:
+            yield Text()
+    for rule in audit.rules:
+        yield from _rule_lines(rule, verbose)
+    for site in audit.sites:
+        where = f"{site.file}:{site.line}" + " (the old line)" * (site.change == REMOVED)
+        yield line(
+            0,
+            ("not read", "bold magenta"),
+            f"  {where}  {site.change} in {site.function}: {why_not_read(site)}",
+        )
+    if is_one_of_many:
+        yield line(0, (conclusion(audit), "dim"))
+    if audit.sites or is_one_of_many:
+        yield Text()
+
+
+def tally(audit: Audit) -> str:
+    unread = {site.commit for site in audit.sites}
+    codes = Counter(commit.exit_code for commit in audit.commits)
+    in_full = sum(commit.commit not in unread for commit in audit.commits)
+    return (
+        f"{counted(len(audit.commits), 'commit')}, {in_full} read in full: "
+        f"{codes[0]} pass, {codes[1]} fail, {codes[3]} undecided."
+    )
+
+
+def summary_lines(audit: Audit, is_history: bool) -> Iterator[Text]:
+    if is_history and audit.commits:
+        yield line(0, (tally(audit), "bold"))
+    if audit.files or not audit.errors:
+        yield line(0, (conclusion(audit), "bold"))

@@ -1,0 +1,71 @@
+"""An audit as a review comment. Whatever came from the input stands in a code span."""
+
+import re
+from collections.abc import Iterator
+
+from hlocheck.auditor.results import REMOVED, Audit, AuditedRule
+from hlocheck.ir.kinds import Level
+from hlocheck.report.audit import blame_sentence, conclusion, mended, mended_sentence, tally, why_not_read
+from hlocheck.report.style import printable
+from hlocheck.report.text import age_of, counterexample, fields_of, first_of_each_kind, machine
+from hlocheck.results import RuleDescription
+
+# GitHub refuses a comment of over 65,536 characters.
+_MOST_CHARACTERS = 60_000
+
+
+def _code(text: str) -> str:
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    padding = " " * ("`" in text)
+    return f"{fence}{padding}{printable(text) or ' '}{padding}{fence}"
+
+
+def _prose(text: str) -> str:
+    """A message, in which backticks mark code."""
+    parts = printable(text).split("`")
+    return "".join(
+        _code(part) if index % 2 else re.sub(r"[\\*_\[\]<>&#@|~!]", lambda mark: f"&#{ord(mark[0])};", part)
+        for index, part in enumerate(parts)
+    )
+
+
+def _where(rule: RuleDescription) -> str:
+    return _code(f"{rule.source.file}:{rule.source.line}") if rule.source else ""
+
+
+def _rule(rule: AuditedRule, is_history: bool) -> Iterator[str]:
+    verdict = f"was {rule.verdict}" if rule.change == REMOVED else f"**{rule.verdict}**"
+    commit = f" in {rule.commit[:10]}" if is_history and rule.commit else ""
+    yield f"- **{rule.change.capitalize()}**{commit}, {verdict}: {_code(rule.rule)}"
+    yield f"  - {_code(fields_of(rule))}, at {_where(rule)}"
+    if before := rule.before:
+        yield f"  - Before, **{before.verdict}**: {_code(before.rule)} with {_code(fields_of(before))}"
+    for finding in first_of_each_kind(rule) if rule.change != REMOVED else ():
+        runs = "".join(f" It is {_code(run.status)} on {_prose(machine(run))}." for run in finding.runs)
+        heading = f"{finding.level.capitalize()} {_code(finding.kind)} in {finding.type}{age_of(finding)}"
+        yield f"  - {heading}: {_prose(counterexample(finding))}.{runs}"
+    reasons = dict.fromkeys(each.reason for each in rule.undecided if each.level is Level.ERROR)
+    sentences = [*(mended_sentence(rule, each) for each in mended(rule)), blame_sentence(rule)]
+    sentences += [
+        f"undecided: {reason}" for reason in reasons if rule.verdict == "unknown" and rule.change != REMOVED
+    ]
+    yield from (f"  - {_prose(each[0].upper() + each[1:])}." for each in sentences if each)
+
+
+def markdown(audit: Audit, is_history: bool) -> str:
+    blocks = [f"- {_code(str(problem))}" for problem in audit.errors]
+    # What fails comes first, so that it is never what is cut.
+    rules = sorted(audit.rules, key=lambda rule: {1: 0, 3: 1, 0: 2}[rule.exit_code(audit.new_only)])
+    blocks += ["\n".join(_rule(rule, is_history)) for rule in rules]
+    for site in audit.sites:
+        where = _code(f"{site.file}:{site.line}")
+        commit = f" in {site.commit[:10]}" if is_history and site.commit else ""
+        what = f"{site.change} in {_code(site.function)}: {_prose(why_not_read(site))}"
+        blocks.append(f"- **Not read**{commit}: {where}, {what}.")
+    lines = ["### hlocheck", "", *([tally(audit), ""] if is_history else []), conclusion(audit), ""]
+    for index, block in enumerate(blocks):
+        if sum(map(len, lines)) + len(block) > _MOST_CHARACTERS:
+            lines.append(f"- And {len(blocks) - index} more: see the text or JSON report.")
+            break
+        lines.append(block)
+    return "\n".join(lines).rstrip()

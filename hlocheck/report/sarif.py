@@ -1,0 +1,89 @@
+"""An audit as SARIF 2.1.0, for code scanning. Every location is in the new file."""
+
+from collections.abc import Iterator
+from pathlib import PurePath
+from typing import Any
+from urllib.parse import quote
+
+from hlocheck.auditor.results import REMOVED, Audit, AuditedRule
+from hlocheck.ir.kinds import DEFAULT_LEVELS, Level, Verdict
+from hlocheck.report.audit import why_not_read
+from hlocheck.report.text import MEANINGS, age_of, counterexample, fields_of, first_of_each_kind
+from hlocheck.version import __version__
+
+_UNKNOWN, _NOT_READ = "unknown", "not_read"
+_CHECKS = {
+    **{str(kind): (meaning, str(DEFAULT_LEVELS[kind])) for kind, meaning in MEANINGS.items()},
+    _UNKNOWN: ("an error in a rewrite was neither found nor ruled out", "warning"),
+    _NOT_READ: ("the patch touches a rewrite that could not be read", "warning"),
+}
+
+
+def _result(
+    check: str, level: str, message: str, file: str, line: int | None, /, **more: Any
+) -> dict[str, Any]:
+    path = PurePath(file)
+    uri = path.as_uri() if path.is_absolute() else quote(path.as_posix(), errors="replace")
+    location = {"artifactLocation": {"uri": uri}} | ({"region": {"startLine": line}} if line else {})
+    return {
+        "ruleId": check,
+        "level": level,
+        "message": {"text": message},
+        "locations": [{"physicalLocation": location}],
+        **more,
+    }
+
+
+def _results(rule: AuditedRule, new_only: bool) -> Iterator[dict[str, Any]]:
+    assert rule.source
+    subject, where = f"{rule.rule} ({fields_of(rule)})", (rule.source.file, rule.source.line)
+    for finding in first_of_each_kind(rule):
+        fails = (
+            finding.level is Level.ERROR
+            and rule.verdict is Verdict.UNSOUND
+            and not (new_only and finding.preexisting)
+        )
+        message = f"{subject}: in {finding.type}, {counterexample(finding)}{age_of(finding)}."
+        state = (
+            {}
+            if finding.preexisting is None
+            else {"baselineState": "unchanged" if finding.preexisting else "new"}
+        )
+        yield _result(finding.kind, "error" if fails else "warning", message, *where, **state)
+    if rule.exit_code(new_only) == 3:
+        reasons = dict.fromkeys(each.reason for each in rule.undecided if each.level is Level.ERROR)
+        why = "; ".join(reasons) or "whether the patch brings a new error"
+        yield _result(_UNKNOWN, "warning", f"{subject} is undecided: {why}.", *where)
+
+
+def sarif(audit: Audit) -> dict[str, Any]:
+    results = [
+        each for rule in audit.rules if rule.change != REMOVED for each in _results(rule, audit.new_only)
+    ]
+    for site in audit.sites:
+        message = f"A rewrite in {site.function} was {site.change}, and was not read: {why_not_read(site)}."
+        level = "note" if site.is_complex_only else "warning"
+        results.append(
+            _result(_NOT_READ, level, message, site.file, None if site.change == REMOVED else site.line)
+        )
+    checks = [
+        {
+            "id": name,
+            "shortDescription": {"text": f"{meaning[0].upper()}{meaning[1:]}."},
+            "defaultConfiguration": {"level": level},
+        }
+        for name, (meaning, level) in _CHECKS.items()
+    ]
+    invocation = {
+        "executionSuccessful": not audit.errors and not audit.interrupted,
+        "exitCode": audit.exit_code,
+        "toolExecutionNotifications": [
+            {"level": "error", "message": {"text": str(each)}} for each in audit.errors
+        ],
+    }
+    tool = {"driver": {"name": "hlocheck", "version": __version__, "rules": checks}}
+    return {
+        "$schema": "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [{"tool": tool, "invocations": [invocation], "results": results}],
+    }
