@@ -6,7 +6,19 @@ import re
 from dataclasses import replace
 
 import pytest
-from cpp_support import SIMPLIFIER, SIMPLIFIER_FILE, edited, extracted, handler, line_of, summaries, summary
+from cpp_support import (
+    MUTATIONS,
+    REFACTORINGS,
+    SIMPLIFIER,
+    SIMPLIFIER_FILE,
+    edited,
+    extracted,
+    handler,
+    line_of,
+    summaries,
+    summary,
+    without_comments,
+)
 from support import SCALE, check, run_cli
 
 import hlocheck
@@ -34,51 +46,10 @@ def test_the_rules_and_verdicts_of_a_small_simplifier():
     }
 
 
-MUTATIONS = {
-    "an opcode": ("kAdd, left", "kMultiply, left", "A - -B => A * B; f32 s32"),
-    "an opcode in a pattern": ("m::Negate(", "m::Abs(", "A - abs(B) => A + B; f32 s32"),
-    "a constant": ("quotient, 0.5", "quotient, 0.25", "A / 2 => A * 0.25; f32"),
-    "a constant in a test": ("operand(1), 2", "operand(1), 3", "A / 3 => A * 0.5; f32"),
-    "an operand order": (
-        "test, on_false, on_true",
-        "test, on_true, on_false",
-        "select(not P, A, B) => select(P, A, B); u8",
-    ),
-    "a guard": ("ElementIsIntegral", "ElementIsFloating", "A - A => 0; f32"),
-    "a negated guard": ("if (IsNonNegative", "if (!IsNonNegative", "abs(A) => A; float signed"),
-    "a helper": ("literal().IsAll(number)", "literal().IsAll(-number)", "A / -2 => A * 0.5; f32"),
-    "an analysis": ("ElementIsFloating", "ElementIsIntegral", "nonnegative(abs(A)) => true; signed"),
-}
-
-
 @pytest.mark.parametrize(("old", "new", "rule"), MUTATIONS.values(), ids=MUTATIONS)
 def test_a_mistake_changes_its_rule_and_the_verdict(old, new, rule):
     (changed,) = placeless(edited(SIMPLIFIER, old, new)) - placeless(SIMPLIFIER)
     assert (summary(changed), check(changed).verdict) == (rule, "unsound")
-
-
-def _without_comments(source):
-    return re.sub(r"//.*|#include.*", "", source)
-
-
-def _functions_reversed(source):
-    head, *handlers = source.removesuffix("}  // namespace xla\n").split("absl::Status Visitor::")
-    return "absl::Status Visitor::".join([head, *reversed(handlers)]) + "}"
-
-
-REFACTORINGS = {
-    "a comment": lambda source: edited(source, "// A - A => 0", "/* A - A => 1\n; } */"),
-    "a log message": lambda source: edited(source, "=> A + B]", r"=> A * B] \" } // "),
-    "names": lambda source: re.sub(r"\b(left|right|quotient|value|IsFilledWith)\b", r"\1_2", source),
-    "a namespace": lambda source: source.replace("m::", "pm::").replace("namespace m ", "namespace pm "),
-    "status macros": lambda source: edited(
-        source, "TF_ASSIGN", "ABSL_ASSIGN", "absl::OkStatus", "Status::OK"
-    ),
-    "one line": lambda source: " ".join(_without_comments(source).split()),
-    "a line a word": lambda source: re.sub(r"(?<=[(,&|=]) ", "\n", _without_comments(source)),
-    "moved code": _functions_reversed,
-    "Windows": lambda source: source.replace("\n", "\r\n").replace("  ", "\t"),
-}
 
 
 @pytest.mark.parametrize("refactor", REFACTORINGS.values(), ids=REFACTORINGS)
@@ -235,7 +206,7 @@ def test_a_function_past_a_limit_costs_only_itself(body, reason):
 
 
 def test_no_damage_to_the_source_crashes_the_extractor():
-    chance, tokens = random.Random(0), re.findall(r"\s+|\w+|.", _without_comments(SIMPLIFIER))
+    chance, tokens = random.Random(0), re.findall(r"\s+|\w+|.", without_comments(SIMPLIFIER))
     words = [each for each in tokens if each.strip()]
     for _ in range(60 * SCALE):
         damaged = list(tokens)

@@ -76,3 +76,39 @@ def test_the_gpu_back_end_is_read():
     source = git("show", f"{REGENERATE['COMMIT']}:xla/backends/gpu/transforms/algebraic_simplifier.cc")
     (rule,) = extract_text(source, "gpu.cc").rules
     assert (rule.lhs.op, len(rule.const)) == ("add", 2)
+
+
+HISTORY = {
+    "6a6c5cb3b9": (
+        0,
+        {("changed", "log(exp(A)) => A", "sound"), ("changed", "sqrt(A * A) => abs(A)", "sound")},
+    ),
+    "d735049cb1": (3, {("changed", "nonnegative(A * A) => true", "exact")}),
+    "0778ddc8d8": (1, {("changed", "log(pow(A, B)) => select(B == 0, 0, log(abs(A)) * B)", "unsound")}),
+    "8e74bbdb70": (1, {("added", "sqrt(A) * sqrt(B) => B", "unsound")}),
+    "31e4b5df8e": (0, {("changed", "sqrt(A) * sqrt(A) => A", "sound")}),
+    "5123bd4b7a": (1, {("added", "A >= C => true", "unsound")}),
+    "a5a4ec4fb5": (0, {("removed", "pow(pow(A, B), C) => pow(A, B * C)", "unsound")}),
+    "151b461587": (0, {("added", "A / B => A * (1 / B)", "fragile")}),
+    "5be5fb8f1d": (
+        0,
+        {("added", f"xor({operands}", "exact") for operands in ("A, A) => 0", "A, 0) => A", "0, A) => A")},
+    ),
+    "7fe95a0e3a": (0, {("added", "A + (B - A) => B", verdict) for verdict in ("exact", "sound")}),
+    "b09bf132e8": (0, set()),
+}
+
+
+@needs_xla
+@pytest.mark.parametrize("commit", HISTORY)
+def test_a_commit_of_the_real_history(commit):
+    (code, some), audit = HISTORY[commit], hlocheck.audit(commit, repo=CLONE, confirm=False)
+    assert audit.exit_code == code
+    assert some <= {(rule.change, rule.rule, rule.verdict) for rule in audit.rules}
+    assert bool(some) == bool(audit.rules)
+
+
+@needs_xla
+def test_the_policy_decides_on_the_real_history():
+    assert hlocheck.audit("151b461587", repo=CLONE, confirm=False, deny="range").exit_code == 1
+    assert hlocheck.audit("0778ddc8d8", repo=CLONE, confirm=False, new_only=True).exit_code == 0
