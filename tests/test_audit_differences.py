@@ -77,6 +77,14 @@ MORE_REFACTORINGS = {
     "old spellings": lambda source: edited(
         source, "int64_t", "int64", "absl::Status", "Status", "TF_RET", "RET"
     ),
+    "else after return": lambda source: edited(
+        source,
+        "false;\n  TF_RET",
+        "false; else {\n  TF_RET",
+        "true;\n}\n\nabsl::Status Visitor::HandlePad",
+        "true; }}\nabsl::Status Visitor::HandlePad",
+    ),
+    "a new struct": lambda source: source + "struct Span { int64_t starts, dimensions; };",
     "rank": lambda source: edited(source, "rank()", "dimensions().size()"),
     "an unused variable": lambda source: edited(source, "*spare;", "*spare; int unused = Width(pad);"),
 }
@@ -121,6 +129,25 @@ def test_a_new_rewrite_does_not_touch_its_neighbours():
     new = edited(SOURCE, "if (options_.enable_slicing", added)
     assert [(site.change, site.function) for site in difference(new).sites] == [("added", "HandlePad")]
     assert [site.change for site in difference(SOURCE, new).sites] == ["removed"]
+
+
+def test_an_edit_of_the_pattern_under_another_name_touches_the_site():
+    edit = "auto* deep = pad->mutable_operand(0); deep->set_rank({}); return ReplaceInstruction(pad, pad);"
+    old, new = (
+        f"Status Visitor::HandlePad(HloInstruction* pad) {{ {edit.format(rank)} }}" for rank in (1, 2)
+    )
+    assert [site.change for site in difference(new, old).sites] == ["changed"]
+
+
+def test_a_method_that_only_a_base_class_calls_is_not_read():
+    old, new = (SOURCE + f"bool GpuVisitor::MayFold(int rank) {{ return rank < {rank}; }}" for rank in (1, 2))
+    assert [(site.function, site.change) for site in difference(new, old).sites] == [("MayFold", "changed")]
+
+
+def test_removing_a_dead_rewrite_shows_nothing():
+    rewrite = "if (lhs == rhs) return ReplaceInstruction(hlo, lhs);\n"
+    found = difference(handler("Maximum", rewrite), handler("Maximum", rewrite * 2))
+    assert (found.pairs, found.sites) == ((), ())
 
 
 def test_a_default_in_the_header_counts_for_what_it_gates():

@@ -13,13 +13,14 @@ from hlocheck.auditor.results import ADDED, CHANGED, REMOVED, TouchedSite
 from hlocheck.auditor.versions import Version
 from hlocheck.extractor.account import Account, is_elementwise
 from hlocheck.extractor.cpp.unit import Place, Unit
-from hlocheck.extractor.rules.translate import COMPLEX
+from hlocheck.extractor.rules.translate import COMPLEX, NO_SUCH_PATTERN
 from hlocheck.ir.rule import Rule
 from hlocheck.results import SKIPPED, Site
 from hlocheck.workers import Worker
 
 _MOST_HANDLERS_IN_ONE_PROCESS = 4
 _SECONDS_TO_EXTRACT = 600
+_OVERRIDE = "no handler of this file calls it, so it may serve the rewrites of another"
 _SILENT_EDIT = "it edits an instruction in place, by calls that are not understood"
 
 
@@ -71,20 +72,16 @@ def _sites(prints: Fingerprints, reading: _Reading, names: set[str]) -> list[tup
         for each in places
         if each.function in (None, *functions)
     ]
-    for place, fingerprint in prints.silent_edits(functions):
-        name = place.function.name if place.function else ""
-        sites.append(
-            (
-                Site(
-                    file=prints.version.file,
-                    line=place.line,
-                    function=name,
-                    status=SKIPPED,
-                    reason=_SILENT_EDIT,
-                ),
-                fingerprint,
+    for reason, marks in (
+        (_SILENT_EDIT, prints.silent_edits(functions)),
+        (_OVERRIDE, prints.overrides(functions)),
+    ):
+        for place, fingerprint in marks:
+            name = place.function.name if place.function else ""
+            site = Site(
+                file=prints.version.file, line=place.line, function=name, status=SKIPPED, reason=reason
             )
-        )
+            sites.append((site, fingerprint))
     return sites
 
 
@@ -115,7 +112,8 @@ def _same_sites(old: Unit, new: Unit, gone: list[Site], come: list[Site]) -> dic
 
 
 def _touched(site: Site, change: str) -> Iterator[TouchedSite]:
-    if site.reason or site.gaps:
+    was_dead = change == REMOVED and site.reason == NO_SUCH_PATTERN
+    if (site.reason or site.gaps) and not was_dead:
         yield TouchedSite(**vars(site), change=change, is_complex_only=site.reason == COMPLEX)
 
 

@@ -136,6 +136,25 @@ class Fingerprints:
             return self._meaning([function])
         return self._of_slice(function, self._node_at(function, place.offset))
 
+    def overrides(self, functions: set[Function]) -> Iterator[tuple[Place, Hashable]]:
+        """The visitor's methods that only its base class can call, as a back end has them."""
+        for function in self.unit.functions:
+            is_method = function.owner.endswith("Visitor") and function.name not in (
+                "Run",
+                "ResetState",
+                *ANALYSES,
+            )
+            is_uncalled = (
+                function.name in self.roots
+                and not is_handler(function)
+                and function.name not in self._rewriters
+            )
+            if function in functions and is_method and is_uncalled:
+                yield (
+                    Place(function.start, self.unit.line_at(function.start), function),
+                    self._meaning([function]),
+                )
+
     def silent_edits(self, functions: set[Function]) -> Iterator[tuple[Place, Hashable]]:
         """Blocks that say that they changed the graph, although they hold no site."""
         for match in _MARK_AS_CHANGED.finditer(self.unit.code):

@@ -7,11 +7,18 @@ from collections.abc import Callable, Iterator
 
 from hlocheck.auditor.tokens import Body, Token
 from hlocheck.extractor.cpp.macros import is_log, split_stream
-from hlocheck.extractor.cpp.syntax import Syntax, declared_name, descendants, field, text
+from hlocheck.extractor.cpp.syntax import (
+    BLOCKS,
+    EXITS,
+    Syntax,
+    always_leaves,
+    declared_name,
+    descendants,
+    field,
+    text,
+)
 
-_BLOCKS = ("compound_statement", "case_statement")
 _LOOPS = ("for_statement", "for_range_loop", "while_statement", "do_statement")
-_EXITS = ("return_statement", "break_statement", "continue_statement")
 
 
 def _outside_lambdas(root: Syntax) -> Iterator[Syntax]:
@@ -19,15 +26,6 @@ def _outside_lambdas(root: Syntax) -> Iterator[Syntax]:
     while stack:
         yield (node := stack.pop())
         stack += node.named_children if node.type != "lambda_expression" else ()
-
-
-def _always_leaves(statement: Syntax) -> bool:
-    if statement.type in (*_BLOCKS, "else_clause"):
-        return any(map(_always_leaves, statement.named_children))
-    if statement.type == "if_statement":
-        branches = statement.child_by_field_name("consequence"), statement.child_by_field_name("alternative")
-        return all(branch and _always_leaves(branch) for branch in branches)
-    return statement.type in _EXITS
 
 
 def _is_only_matches(condition: Syntax) -> bool:
@@ -39,6 +37,19 @@ def _is_only_matches(condition: Syntax) -> bool:
             map(_is_only_matches, condition.named_children)
         )
     return condition.type == "call_expression" and text(field(condition, "function")) == "Match"
+
+
+def _edits_through_pointer(statement: Syntax) -> bool:
+    """What it edits may be part of the pattern under another name."""
+    expressions = (
+        each.named_children[0]
+        for each in _outside_lambdas(statement)
+        if each.type == "expression_statement" and each.named_children
+    )
+    edited = (
+        each.child_by_field_name("left") or each.child_by_field_name("function") for each in expressions
+    )
+    return any(each and "->" in text(each) and "<<" not in text(each) for each in edited)
 
 
 class Slice:
@@ -56,7 +67,7 @@ class Slice:
         ):
             node = node.parent
         self._take(node)
-        if node.type not in (*_EXITS, "condition_clause"):
+        if node.type not in (*EXITS, "condition_clause"):
             self._take_later_edits(node)
         while (parent := node.parent) and node.type != "function_definition":
             self._take_context(node, parent)
@@ -67,10 +78,14 @@ class Slice:
         return {bindings[each.start_byte] for each in descendants(root) if each.start_byte in bindings}
 
     def _captured(self, root: Syntax) -> set[int]:
-        addresses = (
-            each for each in descendants(root) if each.type == "pointer_expression" and text(each)[0] == "&"
-        )
-        return {variable for each in addresses for variable in self._variables(each)}
+        pointers = (each for each in descendants(root) if each.type == "pointer_expression")
+        targets = (field(each, "argument") for each in pointers if text(each)[0] == "&")
+        return {
+            variable
+            for each in targets
+            if each.type != "call_expression"
+            for variable in self._variables(each)
+        }
 
     def _written(self, root: Syntax) -> set[int]:
         targets = []
@@ -99,10 +114,8 @@ class Slice:
         self._needed |= self._variables(node)
 
     def _take_later_edits(self, statement: Syntax) -> None:
-        later = (
-            statement.next_named_sibling if statement.parent and statement.parent.type in _BLOCKS else None
-        )
-        while later and not self._rewrites(later) and later.type not in _EXITS:
+        later = statement.next_named_sibling if statement.parent and statement.parent.type in BLOCKS else None
+        while later and not self._rewrites(later) and later.type not in EXITS:
             if later.type == "expression_statement" and self._written(later) & self._needed:
                 self._take(later, "then")
             later = later.next_named_sibling
@@ -114,16 +127,20 @@ class Slice:
             self.tokens += self._body.whole  # it may be called from anywhere
         elif parent.type in ("if_statement", "switch_statement") and node.type != "condition_clause":
             condition = field(parent, "condition")
+            taken = parent.child_by_field_name("consequence")
+            if node.type == "else_clause" and taken and always_leaves(taken) and self._rewrites(taken):
+                self._consider_condition(condition)
+                return
             self._take(condition, "unless" if node.type == "else_clause" else "if")
             if node.type != "else_clause" and "!" not in text(condition).replace("!=", ""):
                 self._needed -= self._captured(condition)
-        elif parent.type in _BLOCKS:
+        elif parent.type in BLOCKS:
             self._take_earlier(node)
 
     def _take_earlier(self, node: Syntax) -> None:
         earlier = node.prev_named_sibling
         if node.type == "case_statement":
-            while earlier and not _always_leaves(earlier):
+            while earlier and not always_leaves(earlier):
                 self._take(earlier, "falls from")
                 earlier = earlier.prev_named_sibling
             if node.parent and not node.child_by_field_name("value"):
@@ -141,7 +158,11 @@ class Slice:
             self._take(earlier)  # the label of a case, or a directive
         elif self._rewrites(earlier):
             self._consider_rewrite(earlier)
-        elif self._written(earlier) & self._needed or self._is_guard(earlier):
+        elif (
+            self._written(earlier) & self._needed
+            or _edits_through_pointer(earlier)
+            or self._is_guard(earlier)
+        ):
             self._take(earlier)
 
     def _consider_rewrite(self, earlier: Syntax) -> None:
@@ -152,16 +173,19 @@ class Slice:
         elif (
             earlier.type == "if_statement"
             and not earlier.child_by_field_name("alternative")
-            and _always_leaves(field(earlier, "consequence"))
+            and always_leaves(field(earlier, "consequence"))
         ):
-            condition = field(earlier, "condition")
-            if not _is_only_matches(condition) and self._written(condition) & self._needed:
-                self._take(condition)
+            self._consider_condition(field(earlier, "condition"))
         elif self._written(earlier) & self._needed:
             self._take(earlier)
 
+    def _consider_condition(self, condition: Syntax) -> None:
+        """Of an earlier rewrite."""
+        if not _is_only_matches(condition) and self._written(condition) & self._needed:
+            self._take(condition)
+
     def _is_guard(self, statement: Syntax) -> bool:
-        if not any(each.type in _EXITS for each in _outside_lambdas(statement)):
+        if not any(each.type in EXITS for each in _outside_lambdas(statement)):
             return False
         # `if (changed) return` belongs to the rewrite just before it.
         before, condition = statement.prev_named_sibling, statement.child_by_field_name("condition")

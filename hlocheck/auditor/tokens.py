@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from hlocheck.extractor.cpp.macros import is_log, split_stream
-from hlocheck.extractor.cpp.syntax import Syntax, declared_name, field, text
+from hlocheck.extractor.cpp.syntax import Syntax, always_leaves, declared_name, field, text
 from hlocheck.extractor.cpp.unit import Function, Unit
 
 # A local variable is the offset of its declaration.
@@ -113,13 +113,13 @@ def _parts(node: Syntax) -> list[Syntax | str]:
         return [field(node, "name")] if (text(scope) if scope else "") in _NAMESPACES else list(node.children)
     if node.type == "if_statement" and "VLOG_IS_ON" in text(field(node, "condition")):
         return []
+    if node.type == "else_clause" and node.parent and always_leaves(field(node.parent, "consequence")):
+        return list(node.named_children)
     parts: list[Syntax | str] = []
     for index, child in enumerate(node.children):
         # A body is marked alike with braces and without.
-        is_body = node.field_name_for_child(index) in _BODIES or child.type in (
-            "else_clause",
-            "initializer_list",
-        )
+        is_body = node.field_name_for_child(index) in _BODIES or child.type == "initializer_list"
+        is_body |= node.type == "else_clause" and child.is_named
         parts += ["begin", child, "finish"] if is_body else [child]
     return [*parts, "end"] if node.type in ("declaration", "return_statement", "init_statement") else parts
 

@@ -2,10 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TypeAlias
 
-from tree_sitter import Node as Syntax
+import tree_sitter
 
-__all__ = ["Name", "Syntax", "declared_name", "descendants", "field", "line_of", "name_of", "text"]
+Syntax: TypeAlias = tree_sitter.Node
+
+BLOCKS = ("compound_statement", "case_statement")
+EXITS = ("return_statement", "break_statement", "continue_statement")
 
 
 def text(node: Syntax) -> str:
@@ -67,3 +71,12 @@ def declared_name(declarator: Syntax) -> tuple[Syntax, str]:
         if inner is None:
             return declarator, marks
         declarator = inner
+
+
+def always_leaves(statement: Syntax) -> bool:
+    if statement.type in (*BLOCKS, "else_clause"):
+        return any(map(always_leaves, statement.named_children))
+    if statement.type == "if_statement":
+        branches = statement.child_by_field_name("consequence"), statement.child_by_field_name("alternative")
+        return all(branch and always_leaves(branch) for branch in branches)
+    return statement.type in EXITS

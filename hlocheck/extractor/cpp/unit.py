@@ -144,7 +144,7 @@ class Unit:
             name = declared_name(declarator)[0]
             if name.type == "function_declarator":
                 self._prototypes.append(range(name.start_byte, name.end_byte))
-            elif not node.has_error:
+            elif not node.has_error and b"const" in (node.text or b"").partition(b"=")[0]:
                 self.constants[text(name)] = node
 
     def _read_piecewise(self) -> None:

@@ -64,8 +64,7 @@ class Declarations(Machine):
             return constant
         if arguments or self.unit.overloads(name.last):
             return FunctionName(name, arguments)
-        declaration = self.unit.constants.get(name.last)
-        if declaration and b"const" in (declaration.text or b"").partition(b"=")[0]:
+        if declaration := self.unit.constants.get(name.last):
             with self.inside(Scope(self.globals)):
                 self.scope.declare(name.last, Unknown(f"`{name.last}`"))
                 self.declare(declaration)
