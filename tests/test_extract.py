@@ -196,8 +196,12 @@ def test_a_function_that_does_not_parse_costs_only_itself(damage):
             "if (" + "(" * 3000 + "lhs == rhs" + ")" * 3000 + ") return ReplaceInstruction(hlo, lhs);",
             "nested too deeply",
         ),
+        (
+            "lhs = *MakeBinaryHlo(HloOpcode::kAdd, lhs, lhs);" * 60 + "ReplaceInstruction(hlo, lhs);",
+            "too large",
+        ),
     ],
-    ids=["values", "conditions", "depth"],
+    ids=["values", "conditions", "depth", "size"],
 )
 def test_a_function_past_a_limit_costs_only_itself(body, reason):
     extraction = extracted(SIMPLIFIER + handler("Add", body))

@@ -36,6 +36,9 @@ IDIOMS = [
     case("an op has its own types", "Abs", KEEP_LHS, "abs(A) => A; float signed"),
     case("pointer equality", "Subtract", when("lhs == rhs"), f"A - A => A; {NUMBERS}"),
     case("pointer inequality says nothing of values", "Subtract", when("lhs != rhs"), f"A - B => A; {NUMBERS}"),
+    case("identical instructions", "Subtract", when("lhs->Identical(*rhs)"), f"A - A => A; {NUMBERS}"),
+    case("identical but for their operands", "Subtract", when("lhs->Identical(*rhs, [](auto*, auto*) { return true; })"),
+         f"A - B => A; {NUMBERS}; unread `Identical`"),
     case("a second capture overwrites", "Multiply",
          when("Match(hlo, m::Multiply(m::Sqrt(m::Op(&a)), m::Sqrt(m::Op(&a))))", "return ReplaceInstruction(hlo, a);"),
          "sqrt(A) * sqrt(B) => B; float"),
@@ -220,6 +223,15 @@ def test_what_is_not_understood_is_skipped_with_the_reason(op, body, reason):
     (site,) = extraction.sites
     assert (extraction.rules, site.status) == ((), "skipped")
     assert reason in site.reason
+
+
+def test_a_variable_that_one_way_of_matching_leaves_unset_is_a_gap():
+    either = "Match(lhs, m::AnyOf<HloInstruction>(m::Exp(m::Op(&a)), m::Log(m::Op(&b))))"
+    source = handler("Negate", when(either, "return ReplaceInstruction(hlo, a);"))
+    assert summaries(source) == ["-exp(A) => A; float"]
+    assert extracted(source).sites[0].gaps == (
+        "it depends on a variable that was not set, which is not understood",
+    )
 
 
 def test_a_loop_is_read_for_a_few_rounds_and_the_rest_is_a_gap():

@@ -12,7 +12,7 @@ from hlocheck.auditor.pairing import Pair, pair_rules
 from hlocheck.auditor.results import ADDED, CHANGED, REMOVED, TouchedSite
 from hlocheck.auditor.versions import Version
 from hlocheck.extractor.account import Account, is_elementwise
-from hlocheck.extractor.cpp.unit import Place, Unit
+from hlocheck.extractor.cpp.unit import Unit
 from hlocheck.extractor.rules.translate import COMPLEX, NO_SUCH_PATTERN
 from hlocheck.ir.rule import Rule
 from hlocheck.results import SKIPPED, Site
@@ -27,7 +27,7 @@ _SILENT_EDIT = "it edits an instruction in place, by calls that are not understo
 @dataclass(frozen=True)
 class _Reading:
     rules: tuple[Rule, ...]
-    sites: dict[int, Site]  # by offset, the cases of the analyses included
+    sites: list[tuple[Site, Hashable]]  # each with its fingerprint
 
 
 @dataclass(frozen=True)
@@ -36,22 +36,38 @@ class Difference:
     sites: tuple[TouchedSite, ...] = ()
 
 
-def read(version: Version, roots: set[str], unit: Unit | None = None) -> Iterator[_Reading]:
-    account = Account(unit or Unit(version.source), version.file, version.header, only=roots)
-    yield _Reading(account.rules, {offset: account.site_at(offset) for offset in account.offsets})
+def _read(side: Fingerprints, roots: set[str], names: set[str]) -> _Reading:
+    account = Account(side.unit, side.version.file, side.version.header, only=roots)
+    functions = {each for each in side.unit.functions if each.name in names}
+    places = (place for place in account.places if place.function is None or place.function in functions)
+    sites = [(account.site_at(place.offset), side.of_place(place)) for place in places]
+    for reason, marks in (
+        (_SILENT_EDIT, side.silent_edits(functions)),
+        (_OVERRIDE, side.overrides(functions)),
+    ):
+        for place, fingerprint in marks:
+            name = place.function.name if place.function else ""
+            site = Site(file=side.version.file, line=place.line, function=name, status=SKIPPED, reason=reason)
+            sites.append((site, fingerprint))
+    return _Reading(account.rules, sites)
+
+
+def read_in_worker(version: Version, roots: set[str], names: set[str]) -> Iterator[_Reading]:
+    yield _read(Fingerprints(version), roots, names)
 
 
 def _read_both(old: Fingerprints, new: Fingerprints, roots: set[str]) -> tuple[_Reading, _Reading]:
-    is_long = (
-        sum(is_elementwise(old.roots[name][0]) for name in roots & old.roots.keys())
-        > _MOST_HANDLERS_IN_ONE_PROCESS
-    )
-    with ThreadPoolExecutor(1) as threads, closing(Worker()) as worker:
-        task = worker.stream(f"{__name__}:read", old.version, roots, seconds=_SECONDS_TO_EXTRACT)
-        elsewhere = threads.submit(lambda: list(task)) if is_long else None
-        (after,) = read(new.version, roots, new.unit)
-        (before,) = elsewhere.result() if elsewhere else read(old.version, roots, old.unit)
-    return before, after
+    names = _in_play(old, new, roots)
+    handlers = sum(is_elementwise(old.roots[name][0]) for name in roots & old.roots.keys())
+    if handlers <= _MOST_HANDLERS_IN_ONE_PROCESS:
+        return _read(old, roots, names), _read(new, roots, names)
+    with ThreadPoolExecutor(1) as thread, closing(Worker()) as worker:
+        task = worker.stream(
+            f"{__name__}:read_in_worker", old.version, roots, names, seconds=_SECONDS_TO_EXTRACT
+        )
+        before = thread.submit(lambda: list(task))
+        after = _read(new, roots, names)
+        return before.result()[0], after
 
 
 def _in_play(old: Fingerprints, new: Fingerprints, roots: set[str]) -> set[str]:
@@ -61,28 +77,6 @@ def _in_play(old: Fingerprints, new: Fingerprints, roots: set[str]) -> set[str]:
         for side in (old, new)
         for function in side.unit.reachable_from(each for name in roots for each in side.roots.get(name, ()))
     }
-
-
-def _sites(prints: Fingerprints, reading: _Reading, names: set[str]) -> list[tuple[Site, Hashable]]:
-    unit = prints.unit
-    functions = {each for each in unit.functions if each.name in names}
-    places = (Place(offset, site.line, unit.function_at(offset)) for offset, site in reading.sites.items())
-    sites = [
-        (reading.sites[each.offset], prints.of_place(each))
-        for each in places
-        if each.function in (None, *functions)
-    ]
-    for reason, marks in (
-        (_SILENT_EDIT, prints.silent_edits(functions)),
-        (_OVERRIDE, prints.overrides(functions)),
-    ):
-        for place, fingerprint in marks:
-            name = place.function.name if place.function else ""
-            site = Site(
-                file=prints.version.file, line=place.line, function=name, status=SKIPPED, reason=reason
-            )
-            sites.append((site, fingerprint))
-    return sites
 
 
 def _only_in(sites: list[tuple[Site, Hashable]], others: list[tuple[Site, Hashable]]) -> list[Site]:
@@ -125,9 +119,7 @@ def compare(old_version: Version, new_version: Version) -> Difference:
     if not roots and old.unit.is_well_formed and new.unit.is_well_formed:
         return Difference()
     before, after = _read_both(old, new, roots)
-    names = _in_play(old, new, roots)
-    old_sites, new_sites = _sites(old, before, names), _sites(new, after, names)
-    gone, come = _only_in(old_sites, new_sites), _only_in(new_sites, old_sites)
+    gone, come = _only_in(before.sites, after.sites), _only_in(after.sites, before.sites)
     lines = _same_sites(old.unit, new.unit, gone, come)
     touched_rules = {name for site in come for name in site.rules}
     doubted = {rule for rule in after.rules if rule.unread and rule.name in touched_rules}

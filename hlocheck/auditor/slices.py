@@ -73,10 +73,6 @@ class Slice:
             self._take_context(node, parent)
             node = parent
 
-    def _variables(self, root: Syntax) -> set[int]:
-        bindings = self._body.bindings
-        return {bindings[each.start_byte] for each in descendants(root) if each.start_byte in bindings}
-
     def _captured(self, root: Syntax) -> set[int]:
         pointers = (each for each in descendants(root) if each.type == "pointer_expression")
         targets = (field(each, "argument") for each in pointers if text(each)[0] == "&")
@@ -84,7 +80,7 @@ class Slice:
             variable
             for each in targets
             if each.type != "call_expression"
-            for variable in self._variables(each)
+            for variable in self._body.variables(each)
         }
 
     def _written(self, root: Syntax) -> set[int]:
@@ -107,11 +103,11 @@ class Slice:
                 head, name = split_stream(node.named_children[0])
                 is_call = head.type == "call_expression" and not is_log(name) and "CHECK" not in name
                 targets += [head] if is_call and not self._rewrites(head) else []
-        return self._captured(root).union(*map(self._variables, targets))
+        return self._captured(root).union(*map(self._body.variables, targets))
 
     def _take(self, node: Syntax, *marks: str) -> None:
         self.tokens += [*marks, *self._body.tokens(node), "|"]
-        self._needed |= self._variables(node)
+        self._needed |= self._body.variables(node)
 
     def _take_later_edits(self, statement: Syntax) -> None:
         later = statement.next_named_sibling if statement.parent and statement.parent.type in BLOCKS else None
@@ -189,5 +185,5 @@ class Slice:
             return False
         # `if (changed) return` belongs to the rewrite just before it.
         before, condition = statement.prev_named_sibling, statement.child_by_field_name("condition")
-        tested = self._variables(condition) if condition else set()
+        tested = self._body.variables(condition) if condition else set()
         return not (before and tested and self._rewrites(before) and tested <= self._written(before))

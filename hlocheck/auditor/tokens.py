@@ -45,6 +45,7 @@ class Body:
 
     def __init__(self, unit: Unit, function: Function) -> None:
         self._unit, self.function = unit, function
+        self._tokens: dict[int, list[Token]] = {}
 
     @cached_property
     def bindings(self) -> dict[int, int]:
@@ -62,7 +63,16 @@ class Body:
                 stack += ((child, scope) for child in reversed(node.named_children))
         return bindings
 
-    def tokens(self, root: Syntax) -> Iterator[Token]:
+    def tokens(self, root: Syntax) -> list[Token]:
+        if root.id not in self._tokens:
+            self._tokens[root.id] = list(self._tokenise(root))
+        return self._tokens[root.id]
+
+    def variables(self, root: Syntax) -> set[int]:
+        """The local ones that a piece of code names."""
+        return {each for each in self.tokens(root) if isinstance(each, int)}
+
+    def _tokenise(self, root: Syntax) -> Iterator[Token]:
         stack: list[Syntax | str] = [root]
         while stack:
             node = stack.pop()

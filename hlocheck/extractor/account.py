@@ -8,13 +8,21 @@ from hlocheck.errors import InputError
 from hlocheck.errors import Place as FilePlace
 from hlocheck.extractor.cpp.unit import Function, Place, Unit
 from hlocheck.extractor.defaults import options_on_by_default
-from hlocheck.extractor.harvest import GENERAL_HANDLERS, Harvest, Yield, does_not_parse, handled_opcode
+from hlocheck.extractor.harvest import (
+    GENERAL_HANDLERS,
+    Harvest,
+    Settings,
+    Yield,
+    does_not_parse,
+    handled_opcode,
+)
 from hlocheck.extractor.hlo import ANALYSES, ELEMENTWISE, USUAL_TYPES
+from hlocheck.extractor.parallel import run_handlers
 from hlocheck.extractor.rules.commutation import distinct
 from hlocheck.extractor.rules.drafts import Draft
-from hlocheck.extractor.rules.generalise import finished, generalised
+from hlocheck.extractor.rules.generalise import finished, generalised, why_inexpressible
 from hlocheck.extractor.rules.naming import named
-from hlocheck.extractor.rules.translate import COMPLEX, NO_SUCH_PATTERN, Gap
+from hlocheck.extractor.rules.translate import COMPLEX, NO_SUCH_PATTERN
 from hlocheck.ir.rule import Rule
 from hlocheck.ir.types import ElementType
 from hlocheck.results import EXTRACTED, SKIPPED, Site
@@ -52,26 +60,26 @@ class Account:
         self.unit, self._file, self._types = unit, file, types
         self._handlers = list(filter(is_handler, unit.functions))
         analyses = [each for name in ANALYSES for each in unit.overloads(name)]
-        self._harvest = Harvest(
-            unit, options_on_by_default(header, unit.source.decode()), USUAL_TYPES | (types or frozenset())
-        )
-        for handler in self._handlers:
-            if handler.node and is_elementwise(handler) and (only is None or handler.name in only):
-                self._harvest.handler(handler)
+        options = options_on_by_default(header, unit.source.decode())
+        settings = Settings(options, USUAL_TYPES | (types or frozenset()))
+        self._harvest = Harvest(unit, settings)
+        runnable = [each for each in self._handlers if each.node and is_elementwise(each)]
+        chosen = [each for each in runnable if only is None or each.name in only]
+        for yields in run_handlers(unit, settings, chosen, may_share=only is None):
+            self._harvest.add(yields)
         for analysis in analyses:
             self._harvest.analysis(analysis)
         self._places = dict(sorted((unit.sites | self._harvest.returns).items()))
         self._rules_at = self._gather_rules()
-
-    def _yield(self, offset: int) -> Yield:
-        return self._harvest.yields.setdefault(offset, Yield())
 
     @cached_property
     def _unfounded(self) -> set[str]:
         """The analyses whose every yes goes back to a case that was not read."""
         cases: dict[str, list[Yield]] = {}
         for offset, place in self._harvest.returns.items():
-            cases.setdefault(place.function.name if place.function else "", []).append(self._yield(offset))
+            cases.setdefault(place.function.name if place.function else "", []).append(
+                self._harvest.at(offset)
+            )
         unfounded = {
             name for name, yields in cases.items() if any(each.drafts or each.gaps for each in yields)
         }
@@ -99,16 +107,15 @@ class Account:
         rules: dict[tuple[object, Rule], Rule] = {}
         keys_at: dict[int, list[tuple[object, Rule]]] = {}
         for offset, place in self._places.items():
-            found, at_site = self._yield(offset), []
-            for draft, types in generalised(map(self._with_doubts, found.drafts), self._types):
-                try:
-                    at_site.append(finished(draft, types))
-                except Gap as gap:
-                    found.gaps[str(gap)] = None
+            found, at_site = self._harvest.at(offset), []
+            forms = generalised(map(self._with_doubts, found.drafts), self._types)
+            for rule in distinct([finished(draft, types) for draft, types in forms]):
+                if gap := why_inexpressible(rule):
+                    found.gaps[gap] = None
+                else:
+                    at_site.append(rule)
             # Several edits in place make one rewrite, which is the first one's.
-            keys_at[offset] = [
-                (place.function if found.is_edit else offset, rule) for rule in distinct(at_site)
-            ]
+            keys_at[offset] = [(place.function if found.is_edit else offset, rule) for rule in at_site]
             for key in keys_at[offset]:
                 where = FilePlace(self._file, place.line)
                 rules.setdefault(
@@ -152,7 +159,7 @@ class Account:
         return NO_SUCH_PATTERN
 
     def site_at(self, offset: int) -> Site:
-        place, found, rules = self._places[offset], self._yield(offset), self._rules_at[offset]
+        place, found, rules = self._places[offset], self._harvest.at(offset), self._rules_at[offset]
         handlers = self._callers.get(place.function, []) if place.function else []
         # A helper that only passes its arguments on is read wherever it is called.
         is_extracted = bool(rules or (found.drafts and not found.gaps.keys() - {COMPLEX})) or any(
@@ -165,7 +172,7 @@ class Account:
                 for each in handlers
                 if not is_elementwise(each)
             ]
-        inherited = (gap for each in found.outer for gap in self._yield(each).gaps)
+        inherited = (gap for each in found.outer for gap in self._harvest.at(each).gaps)
         reasons = [*gaps, *found.gaps, *inherited]
         return Site(
             file=self._file,
@@ -180,9 +187,9 @@ class Account:
         )
 
     @property
-    def offsets(self) -> list[int]:
+    def places(self) -> list[Place]:
         """Of the sites and the cases."""
-        return list(self._places)
+        return list(self._places.values())
 
     @property
     def sites(self) -> tuple[Site, ...]:

@@ -11,16 +11,29 @@ from hlocheck.extractor.interpreter.calls import Argument
 from hlocheck.extractor.interpreter.statements import Interpreter
 from hlocheck.extractor.library.replacing import finish_edits
 from hlocheck.extractor.rules.drafts import Draft, drafts_of
+from hlocheck.extractor.rules.redundancy import needed
 from hlocheck.extractor.rules.search import Case, Search
 from hlocheck.extractor.rules.translate import COMPLEX, Gap, not_elementwise
 from hlocheck.extractor.symbolic.logic import FALSE, TRUE, Atom, Fact, Formula
 from hlocheck.extractor.symbolic.machine import Replacement, TooManyPaths
-from hlocheck.extractor.symbolic.values import Given, Instruction, Special, Unknown, Value, alternatives_of
+from hlocheck.extractor.symbolic.values import (
+    Given,
+    Instruction,
+    Special,
+    TooLarge,
+    Unknown,
+    Value,
+    alternatives_of,
+)
 from hlocheck.ir.types import ElementType, Family
 
 # These handle whatever has no handler of its own.
 GENERAL_HANDLERS = ("HandleElementwiseUnary", "HandleElementwiseBinary", "DefaultAction")
-_LIMITS = {TooManyPaths: "has too many paths", RecursionError: "is nested too deeply"}
+_LIMITS = {
+    TooLarge: "builds too large an expression",
+    TooManyPaths: "has too many paths",
+    RecursionError: "is nested too deeply",
+}
 
 
 def handled_opcode(handler: Function) -> str:
@@ -37,31 +50,6 @@ class Yield:
     is_edit: bool = False
 
 
-def _most_general(cases: Iterator[Case]) -> list[Case]:
-    """Without the cases that only add facts to another."""
-    by_world: dict[object, list[Case]] = {}
-    for case in cases:
-        by_world.setdefault(case.world, []).append(case)
-    kept: list[list[Case]] = []
-    for group in sorted(by_world.values(), key=lambda group: len(group[0].world.facts)):
-        world = group[0].world
-        for wider in [
-            each for each in kept if all(world.decide(fact) is TRUE for fact in each[0].world.facts)
-        ]:
-            conditions: dict[object, set[Formula]] = {
-                tuple(each.types.values()): set(each.condition.conjuncts) for each in wider
-            }
-            classes = [world.type_class(path) for path in wider[0].types]
-            group = [
-                case
-                for case in group
-                if not conditions.get(tuple(case.types.get(each) for each in classes), {FALSE})
-                <= set(case.condition.conjuncts)
-            ]
-        kept += [group] if group else []
-    return [case for group in kept for case in group]
-
-
 def _obstacle(case: Case) -> str | None:
     if any(each.family is Family.COMPLEX for each in case.types.values()):
         return COMPLEX
@@ -71,17 +59,33 @@ def _obstacle(case: Case) -> str | None:
     return next(map(not_elementwise, opcodes), None)
 
 
+@dataclass(frozen=True)
+class Settings:
+    options_on_by_default: frozenset[str]
+    preferred_types: frozenset[ElementType]
+
+
 class Harvest:
-    def __init__(
-        self, unit: Unit, options_on_by_default: frozenset[str], types: frozenset[ElementType]
-    ) -> None:
-        self._unit, self._options, self._types = unit, options_on_by_default, types
+    def __init__(self, unit: Unit, settings: Settings) -> None:
+        self._unit, self._options, self._types = (
+            unit,
+            settings.options_on_by_default,
+            settings.preferred_types,
+        )
         self.yields: dict[int, Yield] = {}
         self.returns: dict[int, Place] = {}  # the cases of the analyses
         self._unfolded: dict[Atom, Formula | None] = {}
 
-    def _yield(self, offset: int) -> Yield:
+    def at(self, offset: int) -> Yield:
         return self.yields.setdefault(offset, Yield())
+
+    def add(self, yields: dict[int, Yield]) -> None:
+        for offset, more in yields.items():
+            found = self.at(offset)
+            found.drafts |= more.drafts
+            found.gaps |= more.gaps
+            found.outer |= more.outer
+            found.is_edit |= more.is_edit
 
     @contextmanager
     def _within_limits(self, offsets: list[int], subject: str) -> Iterator[None]:
@@ -91,7 +95,7 @@ class Harvest:
             # C++ has no end of forms, and one that trips the interpreter must not cost the other handlers.
             cause = _LIMITS.get(type(error)) or f"made the extractor fail ({type(error).__name__})"
             for offset in offsets:
-                self._yield(offset).gaps[f"{subject} {cause}"] = None
+                self.at(offset).gaps[f"{subject} {cause}"] = None
 
     def _run(
         self, function: Function, instruction: Given, condition: Formula = TRUE
@@ -119,22 +123,22 @@ class Harvest:
             interpreter, _ = self._run(handler, Given(ROOT), entry)
             finish_edits(interpreter)
             for edit in interpreter.edits:
-                self._yield(edit.sites[0]).is_edit = True
+                self.at(edit.sites[0]).is_edit = True
             searches: dict[int, Search] = {}
             for replacement in filter(lambda each: each.sites, interpreter.replacements):
                 offset, *inner = replacement.sites
                 for each in inner:
-                    self._yield(each).outer[offset] = None
+                    self.at(each).outer[offset] = None
                 with self._within_limits([offset], "its condition"):
                     self._replacement(
                         replacement, searches.setdefault(offset, Search(self._unfold, self._types))
                     )
             for span, label in interpreter.unread_code:
                 for offset in filter(span.__contains__, offsets):
-                    self._yield(offset).gaps[f"it is inside {label}, which is not understood"] = None
+                    self.at(offset).gaps[f"it is inside {label}, which is not understood"] = None
 
     def _replacement(self, replacement: Replacement, search: Search) -> None:
-        old, found = replacement.old, self._yield(replacement.sites[0])
+        old, found = replacement.old, self.at(replacement.sites[0])
         for condition, new in alternatives_of(replacement.new):
             cases = search.cases(replacement.condition & condition)
             if isinstance(old, Given) and isinstance(new, Instruction):
@@ -150,7 +154,7 @@ class Harvest:
                     break
 
     def _draft(self, found: Yield, cases: Iterator[Case], old: Given, new: Instruction | str) -> None:
-        for case in _most_general(cases):
+        for case in needed(cases, new):
             try:
                 found.drafts |= dict.fromkeys(drafts_of(case, old.path, new))
             except Gap as gap:
@@ -161,7 +165,7 @@ class Harvest:
         whole = Place(function.start, self._unit.line_at(function.start), function)
         with self._within_limits([whole.offset], f"`{function.name}`"):
             if function.node is None:
-                self._yield(whole.offset).gaps[does_not_parse(function)] = None
+                self.at(whole.offset).gaps[does_not_parse(function)] = None
             else:
                 self._cases(function)
         if whole.offset in self.yields:
@@ -175,13 +179,13 @@ class Harvest:
                 self.returns[offset] = Place(offset, line_of(exit_.node), function)
                 with self._within_limits([offset], "its condition"):
                     self._draft(
-                        self._yield(offset),
+                        self.at(offset),
                         Search(self._unfold, self._types).cases(says_yes),
                         Given(ROOT),
                         function.name,
                     )
         for _, label in interpreter.unread_code:
-            self._yield(function.start).gaps[f"it has {label}, which is not understood"] = None
+            self.at(function.start).gaps[f"it has {label}, which is not understood"] = None
 
 
 def does_not_parse(function: Function) -> str:

@@ -14,7 +14,7 @@ from hlocheck.extractor.interpreter.expressions import Expressions
 from hlocheck.extractor.interpreter.scope import NATIVE_TYPES, Closure, FunctionName, NamedType, Scope
 from hlocheck.extractor.library.instructions import option
 from hlocheck.extractor.library.patterns import Pattern, make_pattern
-from hlocheck.extractor.library.registry import Call, run_model
+from hlocheck.extractor.library.registry import Call, is_modelled, run_model
 from hlocheck.extractor.library.replacing import record
 from hlocheck.extractor.symbolic.arithmetic import Numeric
 from hlocheck.extractor.symbolic.logic import FALSE, Atom, Fact, Formula
@@ -35,7 +35,7 @@ from hlocheck.ir.types import PRED, ElementType
 _CHANGES_ITS_RECEIVER = re.compile(
     r"(?!mutable_operand)(set|mutable|add|clear|push|emplace|pop)_\w+|(Set|Append|Remove|Populate|Copy)\w*"
 )
-_MAKES_AN_ERROR = re.compile(r"\w+Error|Internal|InvalidArgument|Unimplemented|FailedPrecondition")
+_MAKES_AN_ERROR = re.compile(r"(Internal|InvalidArgument|Unimplemented|FailedPrecondition|NotFound)(Error)?")
 _PARAMETER_CLASSES: dict[str, Any] = {"Literal": Literal, "LiteralSlice": Literal, "Shape": Shape}
 _PARAMETER_CLASSES |= {"Span": tuple, "vector": tuple, "HloInstruction": Instruction, "pointer": Instruction}
 _DEEPEST_RECURSION = 2
@@ -187,7 +187,7 @@ class Calls(Expressions):
             record(self, Unknown(label), Unknown(label))
             self.spoil(Unknown(label))
         is_harmless = bool(values) and all(isinstance(each, Unknown) and each.is_harmless for each in values)
-        if name.startswith(("Create", "Make")):
+        if name.startswith(("Create", "Make")) and not is_modelled(name):
             return Unknown(label)  # the op that it builds is the first thing to learn
         return Unknown(label, True, (name, values)) if is_harmless else unknown_from(label, *values)
 

@@ -18,7 +18,6 @@ from hlocheck.extractor.library.registry import Call, run_model
 from hlocheck.extractor.symbolic.arithmetic import cast
 from hlocheck.extractor.symbolic.machine import Machine, spelled_out
 from hlocheck.extractor.symbolic.values import (
-    UNSET,
     Cell,
     Record,
     Some,
@@ -196,7 +195,9 @@ class Declarations(Machine):
                 value, declarator = self.construct(type_, tuple(given), False), field(name, "declarator")
             elif initial is None:
                 is_plain = isinstance(type_, ElementType) or type_ == NamedType("pointer")
-                value = UNSET if is_plain else self.construct(type_, (), False)
+                value = (
+                    Unknown("a variable that was not set") if is_plain else self.construct(type_, (), False)
+                )
             elif initial.type == "argument_list":
                 value = self.construct(type_, tuple(map(self.evaluate, initial.named_children)), False)
             elif (

@@ -16,6 +16,8 @@ NATIVE_TYPES = {
     "bool": PRED, "half": F16, "bfloat16": BF16, "float": F32, "double": F64,
     "complex64": TYPES["c64"], "complex128": TYPES["c128"],
     "int": SIGNED[32], "long": SIGNED[64], "long long": SIGNED[64],
+    "short": SIGNED[16], "char": SIGNED[8], "unsigned short": UNSIGNED[16], "unsigned char": UNSIGNED[8],
+    "unsigned long": UNSIGNED[64], "unsigned long long": UNSIGNED[64],
     "unsigned": UNSIGNED[32], "unsigned int": UNSIGNED[32], "size_t": UNSIGNED[64],
     **{f"int{bits}{suffix}": type_ for bits, type_ in SIGNED.items() for suffix in ("", "_t")},
     **{f"uint{bits}{suffix}": type_ for bits, type_ in UNSIGNED.items() for suffix in ("", "_t")},

@@ -115,9 +115,12 @@ def _dynamic_cast(call: Call, instruction: Instruction) -> Value:
 
 
 @models(".Identical")
-def _identical(_: Call, a: Instruction, b: Instruction, *_options: Value) -> Value:
+def _identical(
+    _: Call, a: Instruction, b: Instruction, same_operands: Value = None, *_others: Value
+) -> Value:
     """One op on the same operands gives the same values, so the two may as well be one."""
-    return queries.same_instruction(a, b)
+    is_strict = same_operands is None or getattr(same_operands, "label", "") == "`equal_to`"
+    return queries.same_instruction(a, b) if is_strict else None
 
 
 @models(".dimensions")

@@ -30,7 +30,7 @@ from hlocheck.extractor.symbolic.values import (
     choose,
     unknown_from,
 )
-from hlocheck.ir.types import F64, PRED, SIGNED, ElementType, Family
+from hlocheck.ir.types import F64, PRED, SIGNED, UNSIGNED, ElementType, Family
 from hlocheck.ir.values import round_to
 
 
@@ -116,8 +116,8 @@ def _get_optional(call: Call, literal: Literal, index: Value = ()) -> Value:
     fits = queries.has_type(literal.term.shape.type, types_in(family))
     if call.name == "GetFirstInteger":
         # A u64 beyond the range of s64 gives no value.
-        is_unsigned = queries.has_type(literal.term.shape.type, types_in(Family.UNSIGNED))
-        fits &= ~(is_unsigned & test("lt", element.term, number_term(0, element.type)))
+        is_u64 = queries.same_type(literal.term.shape.type, UNSIGNED[64])
+        fits &= ~(is_u64 & test("lt", element.term, number_term(0, element.type)))
     return choose([(fits, Some(element)), (~fits, Special.NULL)])
 
 

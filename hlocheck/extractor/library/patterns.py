@@ -8,7 +8,7 @@ from hlocheck.extractor.library.literals import is_all
 from hlocheck.extractor.library.registry import Call, models
 from hlocheck.extractor.symbolic import queries
 from hlocheck.extractor.symbolic.arithmetic import Numeric, known_value
-from hlocheck.extractor.symbolic.logic import FALSE, TRUE, Extent, Formula
+from hlocheck.extractor.symbolic.logic import FALSE, TRUE, Extent, Formula, beyond
 from hlocheck.extractor.symbolic.machine import Machine, spelled_out
 from hlocheck.extractor.symbolic.values import (
     Cell,
@@ -27,7 +27,7 @@ from hlocheck.extractor.symbolic.values import (
 Captures = list[tuple[Formula, Cell, Value]]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Pattern:
     """Each step is a method's name, such as `WithOpcode`, and its arguments. All must hold."""
 
@@ -85,19 +85,34 @@ class _Matcher:
 
     def _first_of(self, alternatives: list[list[tuple[Value, Value]]]) -> Formula:
         """The first alternative whose patterns all match their subjects captures."""
-        matched = FALSE
+        entry, first, matched = self.machine.condition, len(self.captures), FALSE
+        always: list[set[Cell]] = []
         for pairs in alternatives:
             start = len(self.captures)
             with self.machine.under(~matched):
                 matches = self._in_turn([(self.matches, pair) for pair in pairs])
-            self.captures[start:] = [
-                (when & matches, cell, value) for when, cell, value in self.captures[start:]
+                succeeds = self.machine.condition & matches
+            own = [
+                (when & matches, cell, value)
+                for when, cell, value in self.captures[start:]
+                if succeeds is not FALSE
             ]
+            self.captures[start:] = own
+            always += [{cell for when, cell, _ in own if beyond(when, succeeds) is TRUE}] * (
+                succeeds is not FALSE
+            )
             matched |= matches
+        # What every alternative captures is plainly set, which spares the search its former values.
+        pending = set.intersection(*always) if always else set()
+        for index, (_, cell, value) in enumerate(self.captures[first:], first):
+            if cell in pending:
+                pending.remove(cell)
+                self.captures[index] = entry, cell, value
         return matched
 
     def _step(self, subject: Value, name: str, arguments: tuple[Value, ...]) -> Formula:
         machine = self.machine
+        machine.count_step()
         match name, arguments:
             case "capture", (target,):
                 if isinstance(target, Cell):
@@ -198,7 +213,7 @@ def _shape_step(shape: Shape, name: str, arguments: tuple[Value, ...]) -> Formul
 @models("Match MatchSingleUserOnly")
 def _match(call: Call, subject: Value, pattern: Pattern) -> Value:
     machine, matcher = call.machine, _Matcher(call.machine)
-    matched = matcher.matches(pattern, subject)
+    matched = beyond(matcher.matches(pattern, subject), machine.condition)
     if call.name != "Match":
         matched &= queries.harmless(call.name, subject, pattern)
     # As in XLA, nothing is stored unless all matches, and a later capture overwrites an earlier one.

@@ -62,6 +62,10 @@ def models(names: str) -> Callable[[Function], Function]:
     return register
 
 
+def is_modelled(name: str) -> bool:
+    return name in _MODELS
+
+
 def run_model(key: str, call: Call, arguments: tuple[Value, ...]) -> Value:
     """None if the call is not understood."""
     results = (model.function(call, *arguments) for model in _MODELS.get(key, ()) if model.fits(arguments))

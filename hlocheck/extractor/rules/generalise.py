@@ -10,7 +10,6 @@ from hlocheck.dsl.load import Loader
 from hlocheck.dsl.printer import print_rule
 from hlocheck.extractor.hlo import USUAL_TYPES
 from hlocheck.extractor.rules.drafts import Draft
-from hlocheck.extractor.rules.translate import Gap
 from hlocheck.ir.node import Node, Rewriting, constant, variable, variables_of
 from hlocheck.ir.rule import Rule
 from hlocheck.ir.types import OWN, PRED, TYPES, ElementType
@@ -39,12 +38,15 @@ def generalised(
     else:
         remaining = [each for each in remaining if wanted.intersection(_types_of(each) or [PRED])]
     uncovered = dict.fromkeys(remaining)
-    present = {PRED, *(type_ for draft in remaining for type_ in _types_of(draft))}
     covers: dict[Draft, dict[ElementType, Draft]] = {}
-    for form in dict.fromkeys(
-        _retyped(draft, type_, OWN) for draft in remaining for type_ in _types_of(draft)
-    ):
-        covers[form] = {type_: each for type_ in present if (each := _retyped(form, OWN, type_)) in uncovered}
+    for draft in remaining:
+        for type_ in _types_of(draft):
+            covers.setdefault(_retyped(draft, type_, OWN), {})[type_] = draft
+    for form, cover in covers.items():
+        # Its own type may also be one that it has elsewhere.
+        for type_ in {PRED, *_types_of(form)} - {OWN}:
+            if (draft := _retyped(form, OWN, type_)) in uncovered:
+                cover[type_] = draft
     while forms := [
         form for form, cover in covers.items() if any(each in uncovered for each in cover.values())
     ]:
@@ -101,7 +103,6 @@ def _names(draft: Draft) -> dict[str, str]:
 
 
 def finished(draft: Draft, types: list[ElementType]) -> Rule:
-    """The rule as its own text parses, so what is verified is what `extract -o` writes. Raises `Gap`."""
     draft = _with_plain_zeros(draft, types)
     names = _names(draft)
 
@@ -111,7 +112,7 @@ def finished(draft: Draft, types: list[ElementType]) -> Rule:
         return variable(names[node.label], node.type) if node.op == "var" else node
 
     draft = draft.rewritten(Rewriting(spell))
-    rule = Rule(
+    return Rule(
         "rule",
         draft.lhs,
         draft.rhs,
@@ -122,11 +123,11 @@ def finished(draft: Draft, types: list[ElementType]) -> Rule:
         requires=draft.requires,
         unread=", ".join(draft.unread) or None,
     )
+
+
+def why_inexpressible(rule: Rule) -> str | None:
+    """A rule must be what its own text parses to, so that what is verified is what `extract -o` writes."""
     loader = Loader()
     loader.add_text(print_rule(rule), "")
-    if loader.rules != [rule]:
-        raise Gap(
-            "the rule language cannot express it"
-            + "".join(f": {each.message}" for each in loader.problems[:1])
-        )
-    return rule
+    cause = "".join(f": {each.message}" for each in loader.problems[:1])
+    return None if loader.rules == [rule] else f"the rule language cannot express it{cause}"

@@ -177,7 +177,7 @@ def binary(machine: Machine, symbol: str, left: Value, right: Value) -> Value:
             isinstance(each, int | float) or (isinstance(each, Unknown) and each.is_harmless)
             for each in (a, b)
         ):
-            return Unknown("a use count, a layout or a size", True, (symbol, a, b))
+            return Unknown("a use count, a layout or a size", True, hash((symbol, a, b)))
         return unknown_from(f"the operator `{symbol}`", a, b)
 
     def on_one(a: Value, b: Value) -> Value:

@@ -218,10 +218,12 @@ class Substitution:
             operand = self(formula.operand)
             return formula if operand is formula.operand else ~operand
         parts = []
-        for part in formula.conjuncts:
+        # The latest parts are the likeliest to be false.
+        for part in reversed(formula.conjuncts):
             parts.append(self(part))
             if parts[-1] is FALSE:
                 return FALSE
+        parts.reverse()
         return formula if all(map(operator.is_, parts, formula.conjuncts)) else all_of(parts)
 
 

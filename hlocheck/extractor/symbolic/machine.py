@@ -24,7 +24,6 @@ from hlocheck.extractor.symbolic.logic import (
     type_in,
 )
 from hlocheck.extractor.symbolic.values import (
-    UNSET,
     Built,
     Cell,
     Choice,
@@ -90,7 +89,7 @@ class Machine(ABC):
         """Yields whether the condition may hold here."""
         before = self.condition
         self.condition &= condition
-        self.count_step(len(before.conjuncts) // 50)
+        self.count_step(len(before.conjuncts) // 20)
         yield self.condition is not FALSE
         self.condition = before
 
@@ -109,9 +108,7 @@ class Machine(ABC):
         alternatives: list[tuple[Formula, Value]] = []
         later: list[Formula] = []
         for condition, value in reversed(cell.writes):
-            self.count_step()
-            if value is UNSET and alternatives:
-                break  # to read it would be undefined, so the code sees to it that a later write happened
+            self.count_step(1 + len(later) + len(condition.conjuncts) // 10)
             condition = beyond(condition, self.condition)
             is_last = all_of((condition, *(~each for each in later if each & condition is not FALSE)))
             if not is_refuted(self.condition & is_last):

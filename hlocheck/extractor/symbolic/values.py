@@ -5,13 +5,19 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import cached_property
 from itertools import count
 
+from hlocheck.dsl.limits import MAX_TERMS
 from hlocheck.extractor.hlo import Path
 from hlocheck.extractor.symbolic.logic import FALSE, TRUE, Formula, any_of
 from hlocheck.ir.types import ElementType
 
 Value = Hashable
+
+
+class TooLarge(Exception):
+    """An expression that no rule may be as large as."""
 
 
 class Special(Enum):
@@ -29,9 +35,6 @@ class Unknown:
     label: str
     is_harmless: bool = False
     key: Hashable = field(default_factory=object)
-
-
-UNSET = Unknown("a variable that was not set")
 
 
 @dataclass(frozen=True)
@@ -94,6 +97,14 @@ class Built:
     operands: tuple[Instruction, ...]
     shape: Shape
     attributes: tuple[Value, ...] = ()
+
+    @cached_property
+    def terms(self) -> int:
+        return 1 + sum(each.terms for each in self.operands if isinstance(each, Built))
+
+    def __post_init__(self) -> None:
+        if self.terms > MAX_TERMS:
+            raise TooLarge
 
 
 Instruction = Given | Built
