@@ -5,9 +5,11 @@ Run it on idle cores. Memory is read from /proc, so it needs Linux.
 """
 
 import compileall
+import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -29,6 +31,21 @@ COMMANDS = {
     "test tests/cases": ([*HLOCHECK, "test", "tests/cases"], 0),
     "verify tests/cases": ([*HLOCHECK, "verify", "tests/cases"], 1),
 }
+COMMANDS["verify corpus/xla"] = [*HLOCHECK, "verify", "corpus/xla"], 1
+COMMANDS["verify corpus/xla --no-confirm"] = [*HLOCHECK, "verify", "corpus/xla", "--no-confirm"], 1
+REFERENCE = "183fa00cb5:xla/hlo/transforms/simplifiers/algebraic_simplifier.cc"
+
+
+def commands_on_xla(clone: str, scratch: Path) -> dict[str, tuple[list[str], int]]:
+    source = scratch / "algebraic_simplifier.cc"
+    source.write_bytes(subprocess.check_output(["git", "-C", clone, "show", REFERENCE]))
+    commands = {"extract algebraic_simplifier.cc": ([*HLOCHECK, "extract", str(source)], 0)}
+    for commit, code in (("b09bf132e8", 0), ("8e74bbdb70", 1), ("d735049cb1", 3)):
+        commands[f"audit {commit} --no-confirm"] = (
+            [*HLOCHECK, "audit", commit, "--repo", clone, "--no-confirm"],
+            code,
+        )
+    return commands
 
 
 def resident_megabytes(pid: int) -> float:
@@ -52,11 +69,13 @@ def measure(command: list[str], exit_code: int) -> tuple[float, float]:
     return time.perf_counter() - start, peak
 
 
-def main() -> None:
+def main(scratch: Path) -> None:
+    clone = os.environ.get("HLOCHECK_XLA")
+    commands = COMMANDS | (commands_on_xla(os.path.realpath(clone), scratch) if clone else {})
     compileall.compile_dir(Path(hlocheck.__file__).parent, quiet=1)
     print("| Command | Seconds | Ratio to the baseline | Peak memory, MB |\n| --- | --- | --- | --- |")
     baseline = None
-    for name, (command, exit_code) in COMMANDS.items():
+    for name, (command, exit_code) in commands.items():
         times, peaks = zip(*(measure(command, exit_code) for _ in range(REPEATS)), strict=True)
         seconds = statistics.median(times)
         baseline = baseline or seconds
@@ -64,4 +83,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as folder:
+        main(Path(folder))

@@ -2,14 +2,16 @@
 
 import json
 import os
+import re
 import subprocess
+import sys
 from pathlib import Path
 
 import jsonschema
 import pytest
 from cpp_support import MUTATIONS, SIMPLIFIER, edited, line_of
 from markdown_it import MarkdownIt
-from support import run_cli
+from support import ROOT, run_cli
 
 import hlocheck
 from hlocheck.auditor import run as auditing
@@ -17,12 +19,12 @@ from hlocheck.auditor import run as auditing
 OLD_PATH, PATH = "xla/service/algebraic_simplifier.cc", "xla/hlo/transforms/algebraic_simplifier.cc"
 WRONG = edited(SIMPLIFIER, *MUTATIONS["a constant"][:2])
 TENSOR_CHANGE = "reshape->operand(0)->shape()", "reshape->shape()"
+SETTINGS = "-c", "user.name=Test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"
 SUBJECT = "Tidy `up` <b>@everyone</b> [x](y)"
 
 
 def git(folder, *arguments):
-    settings = "-c", "user.name=Test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"
-    return subprocess.check_output(["git", "-C", folder, *settings, *arguments], text=True)
+    return subprocess.check_output(["git", "-C", folder, *SETTINGS, *arguments], text=True)
 
 
 def commit(folder, tag, files, subject=None):
@@ -243,3 +245,18 @@ def test_sarif_passes_its_schema(sarif, repo):
     failed = json.loads(run_cli("audit", "nowhere", "--repo", repo, "--format", "sarif").stdout)
     for log in (sarif, failed):
         jsonschema.validate(log, schema)
+
+
+def test_the_hook_of_the_docs_stops_a_wrong_commit_and_no_other(repo, tmp_path):
+    git(tmp_path, "clone", "-q", "--branch", "moved", repo, "clone")
+    clone = tmp_path / "clone"
+    hook = clone / ".git/hooks/pre-commit"
+    hook.write_text(re.findall(r"#!/bin/sh.*?(?=```)", (ROOT / "docs/auditing.md").read_text(), re.DOTALL)[0])
+    hook.chmod(0o755)
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    outcomes = []
+    for source in (WRONG, edited(SIMPLIFIER, *TENSOR_CHANGE)):
+        (clone / PATH).write_text(source)
+        command = ["git", "-C", clone, *SETTINGS, "commit", "-qam", "A change"]
+        outcomes.append(subprocess.run(command, env=environment, capture_output=True).returncode)
+    assert outcomes == [1, 0]
