@@ -9,7 +9,7 @@ demo: $(VENV)/installed
 	$(BIN)/hlocheck verify rules/log_pow.rule; test $$? -eq 1
 
 test: $(VENV)/installed
-	$(BIN)/pytest -q -n auto --maxprocesses 8
+	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .

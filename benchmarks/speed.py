@@ -18,6 +18,7 @@ import hlocheck
 
 ROOT = Path(__file__).parent.parent
 REPEATS = 3
+LONG_SECONDS = 30  # such a command is run once
 HLOCHECK = [sys.executable, "-m", "hlocheck"]
 # Each has its arguments, and the exit code that shows that it did its work.
 COMMANDS = {
@@ -76,7 +77,9 @@ def main(scratch: Path) -> None:
     print("| Command | Seconds | Ratio to the baseline | Peak memory, MB |\n| --- | --- | --- | --- |")
     baseline = None
     for name, (command, exit_code) in commands.items():
-        times, peaks = zip(*(measure(command, exit_code) for _ in range(REPEATS)), strict=True)
+        runs = [measure(command, exit_code)]
+        runs += [measure(command, exit_code) for _ in range(REPEATS - 1) if runs[0][0] < LONG_SECONDS]
+        times, peaks = zip(*runs, strict=True)
         seconds = statistics.median(times)
         baseline = baseline or seconds
         print(f"| `{name}` | {seconds:.1f} | {seconds / baseline:.1f} | {max(peaks):.0f} |", flush=True)

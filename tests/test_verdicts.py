@@ -6,7 +6,7 @@ from support import ROOT, check, inputs_of, instance_of
 import hlocheck
 from hlocheck.errors import Problem
 from hlocheck.expectations import hold_to_expectations
-from hlocheck.ir.kinds import Kind
+from hlocheck.ir.kinds import Kind, Verdict
 from hlocheck.options import Engine
 from hlocheck.verifier.classify import Other, classify
 
@@ -24,7 +24,9 @@ def test_no_case_goes_missing():
 
 @pytest.mark.parametrize("rule", CASES, ids=lambda rule: rule.name)
 def test_case_meets_its_expectation(rule):
-    result = hold_to_expectations(rule, check(rule, pursue_expectations=True, timeout=60))
+    # A rule that expects no verdict may be one that stays `unknown`, however long it is given.
+    timeout = 120 if any(isinstance(each.subject, Verdict) for each in rule.expect) else 20
+    result = hold_to_expectations(rule, check(rule, pursue_expectations=True, timeout=timeout))
     assert result.expect and not result.mismatches
     for type_ in result.types:
         answers = [

@@ -6,7 +6,7 @@ import subprocess
 from dataclasses import replace
 
 import pytest
-from support import ROOT, run_cli
+from support import ROOT, SCALE, run_cli
 
 import hlocheck
 from hlocheck.extraction import extract_text
@@ -25,9 +25,20 @@ def corpus():
     return {rule.name: rule for rule in hlocheck.parse(ROOT / "corpus/xla")}
 
 
-def test_the_corpus_has_its_verdicts_from_any_folder(tmp_path, corpus):
-    run = run_cli("test", "corpus/xla", cwd=tmp_path)
-    assert run.stdout.splitlines()[-1] == f"{len(corpus)} passed, 0 failed", run.stdout[-3000:]
+def test_the_corpus_is_found_from_any_folder(tmp_path, monkeypatch, corpus):
+    monkeypatch.chdir(tmp_path)
+    assert set(hlocheck.parse("corpus/xla")) == set(corpus.values())
+
+
+def test_the_corpus_has_its_verdicts(tmp_path, corpus):
+    """A quick run takes a sample of the `exact` rules, and all the others."""
+    step = 1 if CLONE or SCALE > 1 else 6
+    rules = [
+        rule for at, rule in enumerate(corpus.values()) if at % step == 0 or str(rule.expect[0]) != "exact"
+    ]
+    (tmp_path / "sample.rule").write_text("\n".join(map(hlocheck.format_rule, rules)))
+    run = run_cli("test", tmp_path)
+    assert run.stdout.splitlines()[-1] == f"{len(rules)} passed, 0 failed", run.stdout[-3000:]
 
 
 def test_the_corpus_has_the_known_errors_and_few_unknowns(corpus):
