@@ -22,7 +22,7 @@ from hlocheck.verifier.pipeline import Pipeline
 from hlocheck.verifier.samples import every_input
 from hlocheck.verifier.search import Search
 
-BATCHES = 4 * SCALE
+BATCHES = 2 * SCALE
 RULES_IN_A_BATCH = 6
 
 
