@@ -138,9 +138,11 @@ def test_a_proof_holds_past_an_unread_condition():
     assert rule.unread and check(rule, types="f32").verdict == "exact"
 
 
-def test_a_broadcast_variable_is_confirmed_on_arrays():
-    (result,) = hlocheck.verify("types: f32\nconst: C\nbroadcast: B\nA * C * B => A * (B * C)").rules
-    assert (result.findings[0].kind, result.findings[0].runs[0].status) == ("range", "live")
+def test_a_broadcast_variable_is_confirmed_on_arrays(tmp_path):
+    report = hlocheck.verify("types: f32\nbroadcast: C\nA / B / C => A / (B * C)", confirm=False)
+    finding = hlocheck.confirm(report, repro=tmp_path).rules[0].findings[0]
+    assert (finding.kind, finding.runs[0].status) == ("range", "live")
+    assert {script.read_text().count("np.full(2, ") for script in tmp_path.iterdir()} == {2}
 
 
 @pytest.mark.parametrize(
