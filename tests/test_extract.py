@@ -142,7 +142,7 @@ def test_a_broadcast_variable_is_confirmed_on_arrays(tmp_path):
     report = hlocheck.verify("types: f32\nbroadcast: C\nA / B / C => A / (B * C)", confirm=False)
     finding = hlocheck.confirm(report, repro=tmp_path).rules[0].findings[0]
     assert (finding.kind, finding.runs[0].status) == ("range", "live")
-    assert {script.read_text().count("np.full(2, ") for script in tmp_path.iterdir()} == {2}
+    assert {"axes = (0, 0, None)" in script.read_text() for script in tmp_path.iterdir()} == {True}
 
 
 @pytest.mark.parametrize(

@@ -36,5 +36,5 @@ def run(platform: str, program: str, arguments: str, title: str) -> Iterator[Val
     next(choose(platform))  # again, in case this process replaces one that crashed
     namespace = _loaded(program)
     exec(arguments, namespace)
-    result = np.asarray(namespace["runs"][title](*jax.device_put(namespace["arguments"]))).flat[0]
+    result = np.asarray(namespace["runs"][title](*jax.device_put(namespace["arguments"])))
     yield int(result) if result.dtype.kind in "biu" else float(result)

@@ -48,21 +48,24 @@ def hlo(name, dtype, *operands):
     return jax.jit(primitive.bind)(*operands)
 '''
 
-_OVER_ARRAYS = """
+_OVER_ARRAYS = '''
 
-# The rule is for a broadcast, so some arguments are scalars and the others arrays.
-lhs, rhs = (jax.vmap(side, {}, axis_size=2) for side in (lhs, rhs))
-"""
+def jit_over_arrays(function, **options):
+    """The rule is for a broadcast, so the compiler gets some arguments as scalars and the rest as arrays."""
+    axes = {}
+    jitted = jax.jit(jax.vmap(function, axes, axis_size=2), **options)
+    return lambda *xs: jitted(*(x if axis is None else lax.full((2,), x) for x, axis in zip(xs, axes)))[0]
+'''
 
 _RUNS = """
 
 runs = {{
     "{}": lhs,
     "{}": rhs,
-    "{}": jax.jit(lhs),
-    "{}": jax.jit(lhs, compiler_options={{"xla_disable_hlo_passes": "algsimp"}}),
+    "{}": {jit}(lhs),
+    "{}": {jit}(lhs, compiler_options={{"xla_disable_hlo_passes": "algsimp"}}),
 }}
-""".format(*RUNS)
+"""
 
 _MAIN = """
 if __name__ == "__main__":
@@ -153,7 +156,8 @@ def program(instance: Instance, inputs: Inputs) -> str:
         for node in instance.variables
         if node not in parameters
     ]
-    return _IMPORTS + "".join(definitions) + _HLO_HELPER * ("hlo(" in functions) + functions + _RUNS
+    runs = _RUNS.format(*RUNS, jit="jit_over_arrays" if instance.rule.broadcast else "jax.jit")
+    return _IMPORTS + "".join(definitions) + _HLO_HELPER * ("hlo(" in functions) + functions + runs
 
 
 def _dtype(type_: ElementType) -> str:
@@ -164,13 +168,8 @@ def _dtype(type_: ElementType) -> str:
 
 def arguments(instance: Instance, inputs: Inputs) -> str:
     """Defines `arguments`. Passing them at run time keeps constant folding from hiding the rewrite."""
-    broadcast = instance.rule.broadcast
-    values = {node.label: _input(node.type, inputs[node.label]) for node in _parameters(instance)}
-    shaped = (
-        f"np.full(2, {value})" if broadcast and name not in broadcast else value
-        for name, value in values.items()
-    )
-    return f"arguments = [{', '.join(shaped)}]\n"
+    values = (_input(node.type, inputs[node.label]) for node in _parameters(instance))
+    return f"arguments = [{', '.join(values)}]\n"
 
 
 def reproducer(instance: Instance, inputs: Inputs, remarks: list[str]) -> str:
