@@ -4,6 +4,7 @@ import re
 from functools import cache
 
 from hlocheck.ir.types import GROUPS, PRED, TYPES, ElementType, Family
+from hlocheck.ir.values import round_to
 from hlocheck.ops.table import OPS, OPS_BY_SPELLING
 
 # An instruction, as the operand numbers that lead to it from the one being handled.
@@ -75,6 +76,13 @@ def preserves_values(source: ElementType, target: ElementType) -> bool:
     if target.is_float:
         return source.bits - source.is_signed <= target.precision
     return target.min_integer <= source.min_integer and source.max_integer <= target.max_integer
+
+
+def can_hold(type_: ElementType, value: float) -> bool:
+    """Exactly."""
+    if component(type_).is_float:
+        return round_to(component(type_), float(value)) == value
+    return type_.min_integer <= value <= type_.max_integer and value == int(value)
 
 
 def component(type_: ElementType) -> ElementType:

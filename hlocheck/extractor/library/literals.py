@@ -2,7 +2,7 @@
 
 import math
 
-from hlocheck.extractor.hlo import ALL_TYPES, component, types_in
+from hlocheck.extractor.hlo import ALL_TYPES, can_hold, types_in
 from hlocheck.extractor.library.registry import Call, models
 from hlocheck.extractor.symbolic import queries
 from hlocheck.extractor.symbolic.arithmetic import (
@@ -31,23 +31,16 @@ from hlocheck.extractor.symbolic.values import (
     unknown_from,
 )
 from hlocheck.ir.types import F64, PRED, SIGNED, UNSIGNED, ElementType, Family
-from hlocheck.ir.values import round_to
 
 
 def _first(literal: Literal) -> Built:
     return Built("first", (literal.term,), Shape(literal.term.shape.type))
 
 
-def _holds(type_: ElementType, value: float) -> bool:
-    if component(type_).is_float:
-        return round_to(component(type_), float(value)) == value
-    return type_.min_integer <= value <= type_.max_integer and value == int(value)
-
-
 def is_all(literal: Literal, value: float, types: frozenset[ElementType] | None = None) -> Formula:
     """Equality is IEEE's, so a test for 0 admits -0.0. XLA's did until July 2026, when it began to compare
     bits. That happens outside the simplifier's file, and this reading makes a proof hold for both."""
-    types = types or frozenset(each for each in ALL_TYPES if _holds(each, value))
+    types = types or frozenset(each for each in ALL_TYPES if can_hold(each, value))
     type_ = literal.term.shape.type
     equal = test("eq", _first(literal), number_term(value, type_))
     return queries.has_type(type_, types) & queries.is_uniform(literal.term) & equal

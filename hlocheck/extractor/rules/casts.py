@@ -7,10 +7,10 @@ import math
 from functools import lru_cache
 
 from hlocheck.evaluate.ieee import saturate
-from hlocheck.extractor.hlo import preserves_values
+from hlocheck.extractor.hlo import can_hold, preserves_values
 from hlocheck.ir.node import Interpreter, Node, constant, make, walk
 from hlocheck.ir.types import PRED, ElementType
-from hlocheck.ir.values import is_negative, round_to
+from hlocheck.ir.values import is_negative
 from hlocheck.ops.table import OPS
 from hlocheck.ops.term import Term, truth
 
@@ -30,12 +30,6 @@ def literal(value: float, type_: ElementType) -> Node:
         value = math.nan
     is_whole = math.isfinite(value) and value == int(value) and abs(value) <= 2**64
     return constant(str(int(value)) if is_whole and (value or not is_negative(value)) else repr(value), type_)
-
-
-def _holds(type_: ElementType, value: float) -> bool:
-    if type_.is_float:
-        return round_to(type_, float(value)) == value
-    return math.isfinite(value) and type_.min_integer <= value <= type_.max_integer and value == int(value)
 
 
 class Tidy(Interpreter[Node]):
@@ -93,7 +87,7 @@ class Tidy(Interpreter[Node]):
             return None
         (common,) = types
         if not all(
-            _holds(common, each.rounded_literal)
+            can_hold(common, each.rounded_literal)
             for each in bare
             if each.op == "const" and each.type is not common
         ):
