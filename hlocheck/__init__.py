@@ -1,9 +1,10 @@
 """A soundness checker for the rewrite rules of XLA. What `__all__` lists is the public API."""
 
-from hlocheck.api import audit, confirm, extract, format_rule, parse, verify
+from hlocheck.api import audit, confirm, extract, format_rule, guard, parse, verify
 from hlocheck.auditor.results import Audit, AuditedRule
 from hlocheck.errors import InputError
 from hlocheck.extraction import Extraction
+from hlocheck.guarding.results import GuardedRule, Guards, Proposal
 from hlocheck.ir.rule import Rule
 from hlocheck.results import Finding, Report, RuleResult, Site
 from hlocheck.version import __version__
@@ -13,7 +14,10 @@ __all__ = [
     "AuditedRule",
     "Extraction",
     "Finding",
+    "GuardedRule",
+    "Guards",
     "InputError",
+    "Proposal",
     "Report",
     "Rule",
     "RuleResult",
@@ -23,6 +27,7 @@ __all__ = [
     "confirm",
     "extract",
     "format_rule",
+    "guard",
     "parse",
     "verify",
 ]

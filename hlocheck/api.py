@@ -14,16 +14,18 @@ from hlocheck.dsl.fields import read_kind_options
 from hlocheck.dsl.printer import print_rule
 from hlocheck.errors import InputError, Problem, suggest
 from hlocheck.extraction import CPP_SUFFIXES, Extraction, extract_file, write_rules
+from hlocheck.guarding.results import Guards
+from hlocheck.guarding.run import guard_rules
 from hlocheck.inputs import Inputs
 from hlocheck.ir.rule import Rule
-from hlocheck.options import DEFAULT_TIMEOUT, DEFAULT_ULPS, Device, Engine, Options
+from hlocheck.options import DEFAULT_GUARD_TIMEOUT, DEFAULT_TIMEOUT, DEFAULT_ULPS, Device, Engine, Options
 from hlocheck.results import Report
 from hlocheck.runner import confirm_report, verify_rules
 
 FilePath = str | os.PathLike[str]
 Rules = Rule | FilePath | Iterable[Rule | FilePath]
 Words = str | Iterable[str]
-Outcome = TypeVar("Outcome", Report, Audit)
+Outcome = TypeVar("Outcome", Report, Audit, Guards)
 Choice = TypeVar("Choice", bound=StrEnum)
 
 
@@ -124,6 +126,22 @@ def verify(
     options = _options(confirm, device, engine, timeout, jobs, ulps, deny, allow)
     inputs = _load(rules, types, when)
     return _complete(inputs.accounted(verify_rules(inputs.rules, options)))
+
+
+def guard(
+    rules: Rules,
+    *,
+    types: Words = (),
+    when: str | None = None,
+    timeout: float = DEFAULT_GUARD_TIMEOUT,
+    jobs: int | None = None,
+    ulps: int = DEFAULT_ULPS,
+    deny: Words = (),
+    allow: Words = (),
+) -> Guards:
+    """Propose proved fixes for whatever `parse` takes. `timeout` is for one rule."""
+    options = _options(False, "auto", "auto", timeout, jobs, ulps, deny, allow)
+    return _complete(guard_rules(_load(rules, types, when).rules, options))
 
 
 def audit(

@@ -1,12 +1,12 @@
 """Whatever a command takes as a path: rule files, folders of them, C++, and the corpus that is shipped."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from hlocheck.dsl.load import Loader
-from hlocheck.errors import InputError, Place
+from hlocheck.errors import InputError, Place, Problem, suggest
 from hlocheck.extraction import CPP_SUFFIXES, Extraction, extract_file
 from hlocheck.results import Report
 
@@ -37,6 +37,21 @@ class Inputs(Loader):
             self.rules += self._extractions[-1].rules
         except InputError as error:
             self.problems.append(error.problem)
+
+    def add_arguments(self, expressions: Iterable[str], paths: Iterable[Path]) -> None:
+        """Those of a command line."""
+        for number, expression in enumerate(expressions, 1):
+            self.add_text(expression, "-e", "rule" if number == 1 else f"rule{number}")
+        for path in paths:
+            self.add_path(path)
+
+    def keep_only(self, names: Collection[str]) -> None:
+        """With no name, all are kept."""
+        known = [rule.name for rule in self.rules]
+        for name in (each for each in names if each not in known):
+            hint = suggest(name, known, "`hlocheck verify` gives the names")
+            self.problems.append(Problem(f"no rule is called `{name}`", hint))
+        self.rules = [rule for rule in self.rules if not names or rule.name in names]
 
     def accounted(self, report: Report) -> Report:
         """The report, with the bad input and the sites of the C++."""

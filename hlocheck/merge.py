@@ -51,6 +51,22 @@ def describe(rule: Rule) -> RuleDescription:
     )
 
 
+def rule_text(rule: RuleDescription) -> str:
+    """The rule in the rule language, with no name."""
+    source = rule.source if rule.source and rule.source.line else None
+    fields = {
+        "source": source and f"{' '.join(source.file.splitlines())}:{source.line}",
+        "types": " ".join(rule.types),
+        "vars": ", ".join(f"{name}: {type_}" for name, type_ in rule.vars.items()),
+        "const": ", ".join(rule.const),
+        "broadcast": ", ".join(rule.broadcast),
+        "when": rule.when,
+        "requires": ", ".join(rule.requires),
+        "allow": ", ".join(rule.allow),
+    }
+    return "".join(f"{key}: {value}\n" for key, value in fields.items() if value) + rule.rule
+
+
 def merge(rule: Rule, results: list[TypeResult]) -> RuleResult | Problem:
     if all(result.is_met is False for result in results):
         message = f"no input of {' or '.join(result.type for result in results)} meets the precondition"

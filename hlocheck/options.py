@@ -21,6 +21,7 @@ class Device(StrEnum):
 
 
 DEFAULT_TIMEOUT = 20.0
+DEFAULT_GUARD_TIMEOUT = 50.0
 DEFAULT_ULPS = 4
 MAX_ULPS = 1_000_000
 
@@ -37,6 +38,8 @@ class Options:
     jobs: int | None = None
     # Work as hard on the kinds that a rule's `expect:` names as on those that decide its verdict.
     pursue_expectations: bool = False
+    # Make no further effort to prove `exact`, once an error is found or all are ruled out.
+    errors_suffice: bool = False
 
     def __post_init__(self) -> None:
         if not 0 < self.timeout < math.inf:

@@ -4,7 +4,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from hlocheck.options import Device, Engine
 
@@ -18,6 +18,12 @@ class Framework(StrEnum):
     JAX = "jax"
 
 
+PATHS_HELP = "Rule files, folders of them, or a simplifier's C++."
+
+Paths = Annotated[list[Path] | None, Argument(metavar="PATH...", help=PATHS_HELP, readable=False)]
+Expressions = Annotated[list[str] | None, Option("-e", metavar="RULE", help="A rule. Repeatable.")]
+Types = Annotated[list[str] | None, Option("--type", metavar="TYPE", help="Check these types instead.")]
+When = Annotated[str | None, Option(metavar="CONDITION", help="Add to each rule's precondition.")]
 Formats = Annotated[
     Format, Option("--format", case_sensitive=False, help="What to write to standard output.")
 ]

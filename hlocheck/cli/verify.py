@@ -11,19 +11,24 @@ from rich.text import Text
 from typer import Argument, Option
 
 from hlocheck.cli.options import (
+    PATHS_HELP,
     Allow,
     Deny,
     Devices,
     Engines,
+    Expressions,
     Format,
     Formats,
     Framework,
     Frameworks,
     Jobs,
+    Paths,
     Repro,
     Timeout,
+    Types,
     Ulps,
     Verbose,
+    When,
 )
 from hlocheck.confirmation.repro import write_reproducers
 from hlocheck.confirmation.stored import read_report
@@ -31,22 +36,18 @@ from hlocheck.dsl.fields import read_kind_options
 from hlocheck.errors import InputError, Problem
 from hlocheck.inputs import Inputs
 from hlocheck.options import DEFAULT_TIMEOUT, DEFAULT_ULPS, Device, Engine, Options
-from hlocheck.report import coverage, text
+from hlocheck.report import coverage, fixes, text
 from hlocheck.report.style import counted
 from hlocheck.report.terminal import Output, show_problem
-from hlocheck.results import Report
+from hlocheck.results import Report, RuleResult
 from hlocheck.runner import confirm_report, verify_rules
-
-_PATHS_HELP = "Rule files, folders of them, or a simplifier's C++."
 
 
 def verify(
-    paths: Annotated[list[Path] | None, Argument(metavar="PATH...", help=_PATHS_HELP, readable=False)] = None,
-    expressions: Annotated[list[str] | None, Option("-e", metavar="RULE", help="A rule. Repeatable.")] = None,
-    types: Annotated[
-        list[str] | None, Option("--type", metavar="TYPE", help="Check these types instead.")
-    ] = None,
-    when: Annotated[str | None, Option(metavar="CONDITION", help="Add to each rule's precondition.")] = None,
+    paths: Paths = None,
+    expressions: Expressions = None,
+    types: Types = None,
+    when: When = None,
     confirm: Annotated[bool, Option(help="Run each counterexample on the real compiler.")] = True,
     device: Devices = Device.AUTO,
     framework: Frameworks = Framework.JAX,
@@ -68,15 +69,30 @@ def verify(
         kinds = read_kind_options(deny or ()), read_kind_options(allow or ())
         options = Options(engine, timeout, ulps, *kinds, confirm, device, jobs)
         inputs = Inputs(types or (), when)
-        for number, expression in enumerate(expressions or (), 1):
-            inputs.add_text(expression, "-e", "rule" if number == 1 else f"rule{number}")
-        return _with_reproducers(_verify(inputs, paths or [], options, output), repro)
+        inputs.add_arguments(expressions or (), paths or ())
+        names.extend(rule.name for rule in inputs.rules)
+        return _with_reproducers(_verify(inputs, options, output), repro)
 
-    sys.exit(_reported(run, _verdict_output(output_format, verbose)).exit_code)
+    names: list[str] = []
+    given = {
+        "-e": expressions,
+        "--type": types,
+        "--when": [when] if when else None,
+        "--deny": deny,
+        "--allow": allow,
+    }
+    given["--ulps"] = [str(ulps)] if ulps != DEFAULT_ULPS else None
+    words = [f"./{path}" if str(path).startswith("-") else str(path) for path in paths or ()]
+    words += [word for flag, values in given.items() for word in fixes.repeated(flag, values)]
+
+    def fix(result: RuleResult) -> str:
+        return fixes.guard_command([*words, *["--rule", result.name] * (len(names) > 1)])
+
+    sys.exit(_reported(run, _verdict_output(output_format, verbose, fix)).exit_code)
 
 
 def test(
-    paths: Annotated[list[Path], Argument(metavar="PATH...", help=_PATHS_HELP, readable=False)],
+    paths: Annotated[list[Path], Argument(metavar="PATH...", help=PATHS_HELP, readable=False)],
     engine: Engines = Engine.AUTO,
     timeout: Timeout = DEFAULT_TIMEOUT,
     jobs: Jobs = None,
@@ -90,7 +106,9 @@ def test(
     def run(output: Output) -> Report:
         kinds = read_kind_options(deny or ()), read_kind_options(allow or ())
         options = Options(engine, timeout, ulps, *kinds, confirm=False, jobs=jobs, pursue_expectations=True)
-        return _verify(Inputs(), paths, options, output)
+        inputs = Inputs()
+        inputs.add_arguments((), paths)
+        return _verify(inputs, options, output)
 
     report = _reported(run, Output(output_format is Format.JSON, text.test_lines, text.test_summary_lines))
     is_complete = not report.errors and not report.interrupted
@@ -115,10 +133,10 @@ def confirm(
             report = confirm_report(stored, device, listener)
         return _with_reproducers(report, repro)
 
-    sys.exit(_reported(run, _verdict_output(output_format, verbose)).exit_code)
+    sys.exit(_reported(run, _verdict_output(output_format, verbose, fixes.self_contained_command)).exit_code)
 
 
-def _verdict_output(output_format: Format, verbose: bool) -> Output:
+def _verdict_output(output_format: Format, verbose: bool, fix: Callable[[RuleResult], str]) -> Output:
     def summary_lines(report: Report) -> Iterator[Text]:
         yield from coverage.skipped_lines(
             [each for each in (*report.sites, *report.cases) if verbose or each.is_elementwise]
@@ -126,15 +144,16 @@ def _verdict_output(output_format: Format, verbose: bool) -> Output:
         yield from text.summary_lines(report)
         yield from coverage.total_lines(report.sites, report.cases)
 
-    rule_lines = partial(text.rule_lines, verbose=verbose)
-    return Output(
-        output_format is Format.JSON, rule_lines, summary_lines, None if verbose else text.brief_lines
-    )
+    def rule_lines(result: RuleResult, is_brief: bool = False) -> Iterator[Text]:
+        yield from text.brief_lines(result) if is_brief else text.rule_lines(result, verbose)
+        if fixes.has_fix(result):
+            yield from fixes.fix_lines(fix(result))
+
+    brief_lines = None if verbose else partial(rule_lines, is_brief=True)
+    return Output(output_format is Format.JSON, rule_lines, summary_lines, brief_lines)
 
 
-def _verify(inputs: Inputs, paths: list[Path], options: Options, output: Output) -> Report:
-    for path in paths:
-        inputs.add_path(path)
+def _verify(inputs: Inputs, options: Options, output: Output) -> Report:
     for problem in inputs.problems:
         show_problem(problem)
     with output.listening(len(inputs.rules)) as listener:

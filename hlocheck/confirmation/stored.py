@@ -13,6 +13,7 @@ from hlocheck.dsl.source import read_text
 from hlocheck.errors import InputError, Place
 from hlocheck.ir.rule import Rule
 from hlocheck.ir.types import TYPES
+from hlocheck.merge import rule_text
 from hlocheck.ops.instance import Instance
 from hlocheck.results import FORMAT, Finding, Report, RuleResult
 
@@ -46,18 +47,8 @@ def report_from_dict(data: Any, place: Place | None = None) -> Report:
 
 
 def rule_of(result: RuleResult) -> Rule:
-    fields = {
-        "types": " ".join(result.types),
-        "vars": ", ".join(f"{name}: {type_}" for name, type_ in result.vars.items()),
-        "const": ", ".join(result.const),
-        "broadcast": ", ".join(result.broadcast),
-        "when": result.when,
-        "requires": ", ".join(result.requires),
-    }
     loader = Loader()
-    loader.add_text(
-        "".join(f"{key}: {value}\n" for key, value in fields.items() if value) + result.rule, "report"
-    )
+    loader.add_text(rule_text(replace(result, source=None, allow=())), "report")
     if loader.problems or len(loader.rules) != 1:
         cause = loader.problems[0].message if loader.problems else "it is more than one rule"
         raise InputError(f"the report's rule `{result.name}` cannot be read: {cause}", _HINT)

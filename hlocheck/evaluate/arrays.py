@@ -11,7 +11,7 @@ import numpy as np
 
 from hlocheck.evaluate.formats import Array, decode, dtype_of, encode, round_array, unsigned_dtype
 from hlocheck.evaluate.ieee import correctly_rounded
-from hlocheck.ir.node import Interpreter, Node
+from hlocheck.ir.node import Interpreter, Node, walk
 from hlocheck.ir.types import F64, PRED, ElementType
 from hlocheck.ops.functions import FUNCTIONS
 from hlocheck.ops.lower import rounds
@@ -216,23 +216,28 @@ class ArrayEvaluator(Interpreter[Column]):
                 found |= self.meanings[node.operands[1]].values == 0
         return found
 
-    def out_of_range(self) -> Array:
-        """Roughly where a step so far overflowed or underflowed."""
+    def _limits(self, type_: ElementType) -> tuple[float, bool]:
+        """The smallest normal number of a step's result, and whether it overflows to infinity."""
+        return type_.smallest_normal, type_.has_infinity
+
+    def out_of_range(self, *roots: Node) -> Array:
+        """Roughly where a step overflowed or underflowed."""
         found = np.zeros(self.count, bool)
-        for node, (values, _) in self.meanings.items():
-            if rounds(node):
-                operands = [self.meanings[operand].values for operand in node.operands]
-                ordinary = np.logical_and.reduce([np.isfinite(each) & (each != 0) for each in operands])
-                can_underflow = node.op not in ("add", "log", "acos", "acosh")
-                tiny = can_underflow & (np.abs(values) < node.type.smallest_normal)
-                found |= ordinary & (
-                    tiny | (np.isinf(values) if node.type.has_infinity else np.isnan(values))
-                )
+        for node in filter(rounds, walk(*roots)):
+            values, (smallest_normal, has_infinity) = self(node).values, self._limits(node.type)
+            operands = [self(operand).values for operand in node.operands]
+            ordinary = np.logical_and.reduce([np.isfinite(each) & (each != 0) for each in operands])
+            can_underflow = node.op not in ("add", "log", "acos", "acosh")
+            tiny = can_underflow & (np.abs(values) < smallest_normal)
+            found |= ordinary & (tiny | (np.isinf(values) if has_infinity else np.isnan(values)))
         return found
 
 
 class WideEvaluator(ArrayEvaluator):
     """A quick guess at the ideal values: the widest floats that NumPy has, and no rounding to the type."""
+
+    def _limits(self, type_: ElementType) -> tuple[Any, bool]:
+        return np.finfo(np.longdouble).smallest_normal, True
 
     def compute(self, node: Node, operands: list[Array]) -> Array:
         values = super().compute(node, operands)

@@ -41,6 +41,10 @@ def round_with_range(type_: ElementType, exact: Fraction | float, tie_break: int
     return value, not math.isfinite(value) or (underflows and (value != exact or tie_break != 0))
 
 
+def is_literal_out_of_range(node: Node) -> bool:
+    return node.op == "const" and node.type.is_float and round_with_range(node.type, node.literal)[1]
+
+
 def _whole(rounding: Callable[[float], int]) -> Callable[[float], float]:
     return lambda a: math.copysign(rounding(a), a) if math.isfinite(a) else a
 

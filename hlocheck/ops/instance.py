@@ -35,12 +35,16 @@ class Instance:
     def __init__(self, rule: Rule, type_: ElementType) -> None:
         self.rule = rule
         self.type = type_
-        instantiate = _Instantiation(type_)
+        instantiate = self._instantiate = _Instantiation(type_)
         self.variables = tuple(map(instantiate, rule.variables))
         self.written_lhs = instantiate(rule.lhs)
         self.written_rhs = instantiate(rule.rhs)
         self.written_when = rule.when and instantiate(rule.when)
         self.lower = Lowering()
+
+    def core(self, node: Node) -> Node:
+        """Any expression over the rule's variables, at this type and in core ops."""
+        return self.lower(self._instantiate(node))
 
     @cached_property
     def lhs(self) -> Node:

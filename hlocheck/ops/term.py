@@ -17,7 +17,7 @@ class Term:
         return self.node.type
 
     def like(self, other: Operand) -> Term:
-        """`other`, as a literal of this term's type if it is a number."""
+        """`other`, as a literal of this term's type if it is a number or the text of one."""
         return other if isinstance(other, Term) else Term(constant(str(other), self.type))
 
     def apply(
@@ -78,7 +78,7 @@ class Term:
         return self.apply("not")
 
 
-Operand = Term | float
+Operand = Term | float | str
 
 
 def truth(value: bool) -> Term:

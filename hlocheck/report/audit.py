@@ -16,6 +16,7 @@ from hlocheck.auditor.results import (
     TouchedSite,
 )
 from hlocheck.ir.kinds import Level, Verdict
+from hlocheck.report.fixes import fix_lines, has_fix, self_contained_command
 from hlocheck.report.style import counted, label, line
 from hlocheck.report.text import counterexample, fields_of, heading_lines, rule_lines
 from hlocheck.results import Finding
@@ -85,6 +86,8 @@ def _rule_lines(rule: AuditedRule, verbose: bool) -> Iterator[Text]:
     if sentence := blame_sentence(rule):
         yield line(1, sentence)
     yield from rest[2:] or [Text()]
+    if rule.change != REMOVED and has_fix(rule):
+        yield from fix_lines(self_contained_command(rule))
 
 
 def change_lines(audit: Audit, verbose: bool, is_one_of_many: bool) -> Iterator[Text]:

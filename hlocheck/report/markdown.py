@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from hlocheck.auditor.results import REMOVED, Audit, AuditedRule
 from hlocheck.ir.kinds import Level
 from hlocheck.report.audit import blame_sentence, conclusion, mended, mended_sentence, tally, why_not_read
+from hlocheck.report.fixes import has_fix, self_contained_command
 from hlocheck.report.style import printable
 from hlocheck.report.text import age_of, counterexample, fields_of, first_of_each_kind, machine
 from hlocheck.results import RuleDescription
@@ -50,6 +51,10 @@ def _rule(rule: AuditedRule, is_history: bool) -> Iterator[str]:
         f"undecided: {reason}" for reason in reasons if rule.verdict == "unknown" and rule.change != REMOVED
     ]
     yield from (f"  - {_prose(each[0].upper() + each[1:])}." for each in sentences if each)
+    if rule.change != REMOVED and has_fix(rule):
+        # An indented block has no fence for its text to close.
+        yield "  - To propose a fix:\n"
+        yield from (f"        {printable(each)}" for each in self_contained_command(rule).split("\n"))
 
 
 def markdown(audit: Audit, is_history: bool) -> str:

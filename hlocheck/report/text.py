@@ -46,7 +46,7 @@ def first_of_each_kind(result: RuleResult) -> list[Finding]:
     return [next(group) for _, group in groupby(findings, key=lambda each: (each.kind, each.preexisting))]
 
 
-def _sentence(result: RuleResult) -> str:
+def sentence(result: RuleResult) -> str:
     if result.verdict is Verdict.EXACT:
         return "the sides are proved identical, bit for bit."
     if result.verdict is Verdict.UNKNOWN and any(each.level is Level.ERROR for each in result.findings):
@@ -164,7 +164,7 @@ def _proof_lines(result: RuleResult, verbose: bool) -> Iterator[Text]:
     )
 
 
-def _where(rule: RuleDescription) -> str:
+def place_of(rule: RuleDescription) -> str:
     source = rule.source
     return f"  {source.file}" + (f":{source.line}" if source.line else "") if source else ""
 
@@ -183,7 +183,7 @@ def fields_of(rule: RuleDescription) -> str:
 
 
 def heading_lines(rule: RuleDescription) -> Iterator[Text]:
-    yield line(0, (rule.name, "bold"), (_where(rule), "dim"))
+    yield line(0, (rule.name, "bold"), (place_of(rule), "dim"))
     yield line(1, rule.rule)
     yield line(1, (fields_of(rule), "dim"))
 
@@ -206,7 +206,7 @@ def brief_lines(result: RuleResult) -> Iterator[Text]:
 def rule_lines(result: RuleResult, verbose: bool = False) -> Iterator[Text]:
     yield from heading_lines(result)
     yield Text()
-    yield line(1, label(result.verdict), f": {_sentence(result)}")
+    yield line(1, label(result.verdict), f": {sentence(result)}")
     yield Text()
     for (level, *_), group in groupby(
         result.findings, key=lambda each: (each.level, each.kind, each.preexisting)

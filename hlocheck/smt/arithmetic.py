@@ -13,6 +13,7 @@ from typing import Any
 import z3
 from z3 import And, If, Implies, Not, Or
 
+from hlocheck.evaluate.ieee import is_literal_out_of_range
 from hlocheck.ir.node import Interpreter, Node, variable, walk
 from hlocheck.ir.types import PRED, ElementType
 from hlocheck.ir.values import from_bits, from_ordinal, ordinal, round_to, to_bits, tolerance
@@ -26,7 +27,7 @@ from hlocheck.smt.encoding import Outcome
 from hlocheck.smt.integers import Integers
 from hlocheck.smt.lemmas import broken_lemmas, holds, read
 from hlocheck.smt.numbers import Number, Numbers, equal, identical, less
-from hlocheck.smt.rounding import Rounding
+from hlocheck.smt.rounding import Rounding, leaves_range
 from hlocheck.smt.sizes import rational
 from hlocheck.smt.solvers import Answer, Effort, Formula, solve_reals
 
@@ -76,6 +77,12 @@ class _Reading(Interpreter[Meaning]):
     def __init__(self, theory: _Theory, rounded: bool) -> None:
         super().__init__()
         self._theory, self._rounded = theory, rounded
+        self._before_rounding: dict[Node, Number] = {}
+
+    def out_of_range(self, node: Node) -> Formula:
+        if node in self._before_rounding:
+            return leaves_range(node, self._before_rounding[node])
+        return z3.BoolVal(is_literal_out_of_range(node) or rounds(node))
 
     def interpret(self, node: Node, operands: list[Meaning]) -> Meaning:
         theory = self._theory
@@ -89,6 +96,7 @@ class _Reading(Interpreter[Meaning]):
         if not self._rounded or not node.type.is_float:
             return exact
         if rounds(node):
+            self._before_rounding[node] = exact
             return theory.rounding.round(node.type, exact)
         if node.op in ("const", "floor", "round_nearest_even", "round_nearest_afz"):
             theory.rounding.note_value(node.type, exact.size)
@@ -212,11 +220,12 @@ class ArithmeticEncoding:
 
     @cached_property
     def outcome(self) -> Outcome:
-        instance, true, false = self._instance, z3.BoolVal(True), z3.BoolVal(False)
+        instance, false = self._instance, z3.BoolVal(False)
         lhs, rhs, type_ = self.read(instance.lhs), self.read(instance.rhs), instance.lhs.type
         nonfinite_input = Or(*(x.special for node, x in self.variables.items() if node.type.is_float))
+        beyond = Or(*map(self.read.out_of_range, walk(instance.lhs, instance.rhs)))
         if not type_.is_float:
-            return Outcome(lhs != rhs, lhs != rhs, lhs != rhs, true, false, nonfinite_input, false, false)
+            return Outcome(lhs != rhs, lhs != rhs, lhs != rhs, beyond, false, nonfinite_input, false, false)
         differ, zeros = Not(identical(lhs, rhs)), And(lhs.zero, rhs.zero)
         unequal = And(differ, Not(zeros))
         # Floats near x are at least x / 2^precision apart, so k such steps hold at most k of them.
@@ -225,7 +234,7 @@ class ArithmeticEncoding:
         near = And(lhs.regular, rhs.regular, lhs.negative == rhs.negative, a <= slack * b, b <= slack * a)
         far = And(unequal, Not(near))
         return Outcome(
-            differ, unequal, far, true, And(differ, zeros), nonfinite_input, lhs.special, rhs.special
+            differ, unequal, far, beyond, And(differ, zeros), nonfinite_input, lhs.special, rhs.special
         )
 
     def candidates(self, model: Any) -> list[Inputs]:

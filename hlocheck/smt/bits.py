@@ -5,7 +5,7 @@ from functools import cached_property
 
 import z3
 
-from hlocheck.evaluate.ieee import IeeeEvaluator
+from hlocheck.evaluate.ieee import IeeeEvaluator, is_literal_out_of_range
 from hlocheck.evaluate.point import UNDETERMINED
 from hlocheck.ir.node import Interpreter, Node, walk
 from hlocheck.ir.types import PRED, ElementType
@@ -189,12 +189,8 @@ class BitEncoding(Interpreter[Formula]):
         return z3.And(z3.Not(lhs == rhs), apart)
 
     def _out_of_range(self, node: Node) -> Formula:
-        if node.op == "const":
-            reference = IeeeEvaluator({})
-            reference(node)
-            return z3.BoolVal(bool(reference.out_of_range))
         if not rounds(node):
-            return z3.BoolVal(False)
+            return z3.BoolVal(is_literal_out_of_range(node))
         result, type_ = self(node), node.type
         ordinary = all_of(*(is_regular(self(each)) for each in node.operands if each.type.is_float))
         # A type without infinities overflows to NaN, even where the exact result is infinite.

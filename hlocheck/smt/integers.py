@@ -1,7 +1,7 @@
 """Integer ops in Z3's integer arithmetic, where bounds on quotients and remainders come cheaply."""
 
 import z3
-from z3 import And, If, Implies
+from z3 import And, If, Implies, Or
 
 from hlocheck.ir.types import ElementType
 from hlocheck.smt.sizes import Sizes
@@ -75,6 +75,10 @@ class Integers:
                 return a % 2**type_.bits / 2**shift
             case "shift_right_arithmetic" if shift is not None and type_.is_signed:
                 return a / 2**shift
+            case "pow":
+                other = If(a == -1, If(b % 2 == 0, 1, -1), If(Or(b < 0, a == 0), 0, a))
+                is_plain = Or(And(a >= -1, a <= 1), b <= 1)
+                return If(Or(b == 0, a == 1), 1, If(is_plain, other, self._any_function(op, type_, operands)))
             case "and":
                 for mask, other in ((known, a), (_known(a), b)):
                     if mask is not None and mask >= 0 and mask & mask + 1 == 0:

@@ -7,10 +7,26 @@ from fractions import Fraction
 
 from z3 import And, BoolVal, Implies, Or
 
+from hlocheck.ir.node import Node
 from hlocheck.ir.types import ElementType
 from hlocheck.ir.values import round_to
 from hlocheck.smt.numbers import Number, Numbers
 from hlocheck.smt.sizes import Size, rational
+from hlocheck.smt.solvers import Formula
+
+
+def _overflows(type_: ElementType, x: Number) -> Formula:
+    half_step = Fraction(2) ** (int(type_.largest).bit_length() - type_.precision - 1)
+    tie = rational(Fraction(type_.largest) + half_step)
+    # Without an infinity, the largest number is the even neighbour of the tie.
+    return And(x.regular, x.size.value >= tie if type_.has_infinity else x.size.value > tie)
+
+
+def leaves_range(node: Node, exact: Number) -> Formula:
+    """Whether a step that rounds may overflow or underflow. A tiny sum is exact."""
+    type_ = node.type
+    is_tiny = And(exact.regular, exact.size.value < rational(type_.smallest_normal), node.op != "add")
+    return Or(_overflows(type_, exact), is_tiny, And(exact.inf, not type_.has_infinity))
 
 
 class Rounding:
@@ -58,11 +74,7 @@ class Rounding:
     def round(self, type_: ElementType, x: Number) -> Number:
         size = self._sizes.once(("rounded", type_, x.size), lambda: self._round_size(type_, x.size))
         self.note_value(type_, size)
-        half_step = Fraction(2) ** (int(type_.largest).bit_length() - type_.precision - 1)
-        tie = rational(Fraction(type_.largest) + half_step)
-        # Without an infinity, the largest number is the even neighbour of the tie.
-        beyond = x.size.value >= tie if type_.has_infinity else x.size.value > tie
-        infinite = Or(x.inf, And(x.regular, beyond))
+        infinite = Or(x.inf, _overflows(type_, x))
         zero = Or(x.zero, And(x.regular, 2 * x.size.value <= rational(type_.smallest)))
         if type_.has_infinity:
             return Number(x.nan, infinite, zero, x.negative, size)

@@ -74,6 +74,11 @@ class Ledger:
     def has_found(self, level: Level) -> bool:
         return any(self.policy.level(goal) is level for goal in self.found)
 
+    @property
+    def errors_are_settled(self) -> bool:
+        levels = map(self.policy.level, self.open_goals)
+        return self.has_found(Level.ERROR) or Level.ERROR not in levels
+
     def judge(self, inputs: Inputs) -> Goal | Other:
         verdict = classify(self.instance, inputs, self.ulps, self._ideals_agree)
         return (

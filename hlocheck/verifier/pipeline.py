@@ -17,6 +17,7 @@ from hlocheck.policy import Goal, Policy, TypeResult, nothing_decided
 from hlocheck.smt.arithmetic import ArithmeticEncoding
 from hlocheck.smt.bits import BitEncoding
 from hlocheck.smt.solvers import Effort, start_afresh
+from hlocheck.verifier import intervals
 from hlocheck.verifier.ledger import IDEAL_KINDS, Ledger
 from hlocheck.verifier.samples import Sampler
 from hlocheck.verifier.search import End, Search, hunt
@@ -94,6 +95,8 @@ class Pipeline:
             if ledger.open_goals and can_enumerate(self.instance, _ENUMERATED_AT_ONCE):
                 enumerate_inputs(ledger, self.deadline, [])
             yield
+        if ledger.is_open(Goal(Kind.RANGE)) and intervals.stays_in_range(self.instance):
+            ledger.prove([Goal(Kind.RANGE)], intervals.METHOD)
         for work in _EFFORTS:
             effort = Effort(work, self.deadline)
             for stage in (
@@ -108,6 +111,8 @@ class Pipeline:
                 if ledger.witness is not None or stage == self.meet_precondition:
                     stage(effort)
                     yield
+            if self.options.errors_suffice and ledger.witness is not None and ledger.errors_are_settled:
+                return
 
     def rule_out_by_types(self) -> None:
         instance, ledger = self.instance, self.ledger
@@ -194,7 +199,8 @@ class Pipeline:
                 continue
             if self.only_z3:
                 hunt(ledger, self.bit_encoding, goal, effort, short=True)
-            if ledger.is_open(goal) and goal.kind is Kind.ZERO_SIGN:
+            is_denied_range = goal.kind is Kind.RANGE and ledger.policy.level(goal) is Level.ERROR
+            if ledger.is_open(goal) and (goal.kind is Kind.ZERO_SIGN or is_denied_range):
                 self.rounded.settle(goal, effort)
             if ledger.is_open(goal):
                 self.bits.settle(goal, effort)

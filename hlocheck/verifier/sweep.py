@@ -70,7 +70,7 @@ class _Scan:
                 outcome.nonfinite_input,
                 outcome.lhs_special,
                 outcome.rhs_special,
-                self.evaluate.out_of_range(),
+                self.evaluate.out_of_range(self.instance.lhs, self.instance.rhs),
             )
             groups[far] += _combined(*signs)[far] << 3
             if not self.instance.ideal_is_ieee:

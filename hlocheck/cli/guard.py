@@ -1,0 +1,65 @@
+"""`hlocheck guard`."""
+
+import sys
+from dataclasses import replace
+from typing import Annotated
+
+from typer import Option
+
+from hlocheck.cli.options import Allow, Deny, Expressions, Format, Formats, Jobs, Paths, Types, Ulps, When
+from hlocheck.dsl.fields import read_kind_options
+from hlocheck.errors import InputError, Problem
+from hlocheck.guarding.results import GuardedRule, Guards
+from hlocheck.guarding.run import guard_rules
+from hlocheck.inputs import Inputs
+from hlocheck.options import DEFAULT_GUARD_TIMEOUT, DEFAULT_ULPS, Options
+from hlocheck.report.guards import rule_lines, summary_lines
+from hlocheck.report.terminal import show, show_json, show_problem, with_progress
+
+
+def guard(
+    paths: Paths = None,
+    expressions: Expressions = None,
+    names: Annotated[
+        list[str] | None, Option("--rule", metavar="NAME", help="Only this rule. Repeatable.")
+    ] = None,
+    types: Types = None,
+    when: When = None,
+    timeout: Annotated[float, Option(metavar="SECONDS", help="Time for one rule.")] = DEFAULT_GUARD_TIMEOUT,
+    jobs: Jobs = None,
+    ulps: Ulps = DEFAULT_ULPS,
+    deny: Deny = None,
+    allow: Allow = None,
+    output_format: Formats = Format.TEXT,
+) -> None:
+    """Propose guarded rewrites, and prove them."""
+
+    def show_outcome(outcome: GuardedRule | Problem) -> None:
+        if isinstance(outcome, Problem):
+            show_problem(outcome)
+        elif output_format is Format.TEXT:
+            show(rule_lines(outcome))
+
+    try:
+        if not paths and not expressions:
+            raise InputError("there is nothing to guard", "give a file, or a rule: -e 'A - A => 0'")
+        kinds = read_kind_options(deny or ()), read_kind_options(allow or ())
+        options = Options(timeout=timeout, ulps=ulps, deny=kinds[0], allow=kinds[1], jobs=jobs)
+        inputs = Inputs(types or (), when)
+        inputs.add_arguments(expressions or (), paths or ())
+        inputs.keep_only(names or ())
+        for problem in inputs.problems:
+            show_problem(problem)
+        with with_progress(len(inputs.rules), show_outcome) as listener:
+            result = guard_rules(inputs.rules, options, listener)
+        result = replace(result, errors=(*inputs.problems, *result.errors))
+    except InputError as error:
+        show_problem(error.problem)
+        result = Guards(errors=(error.problem,))
+    except KeyboardInterrupt:
+        result = Guards(interrupted=True)
+    if output_format is Format.JSON:
+        show_json(result.to_dict())
+    else:
+        show(summary_lines(result))
+    sys.exit(result.exit_code)

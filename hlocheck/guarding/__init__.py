@@ -1,0 +1,1 @@
+"""Proposing guarded rewrites, and proving them."""

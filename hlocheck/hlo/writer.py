@@ -1,0 +1,83 @@
+"""The left side of an elementwise rule as an HLO module, for a regression test."""
+
+import re
+
+from hlocheck.hlo.opcodes import opcode_of
+from hlocheck.ir.node import Interpreter, Node, walk
+from hlocheck.ir.types import ElementType
+from hlocheck.ir.values import spell, spell_bits
+from hlocheck.ops.instance import Inputs, Instance
+from hlocheck.ops.lower import expand
+from hlocheck.ops.table import OPS, Signature
+from hlocheck.results import Finding
+
+# Predicates of the rule language that HLO lacks.
+_NOT_IN_HLO = ("is_inf", "is_integer", "is_even", "is_power_of_two", "signbit", "nonnegative")
+
+
+class _Body(Interpreter[str]):
+    def __init__(self, instance: Instance, inputs: Inputs) -> None:
+        super().__init__()
+        self._instance, self._inputs = instance, inputs
+        self._dimensions = "2" if instance.rule.broadcast else ""
+        self.parameters = [node for node in instance.variables if node.label not in instance.rule.const]
+        self.lines: list[str] = []
+
+    def _emit(self, type_: ElementType, call: str, is_scalar: bool = False, name: str = "") -> str:
+        name = name or f"{call.partition('(')[0]}.{len(self.lines)}"
+        self.lines.append(f"{name} = {type_}[{'' if is_scalar else self._dimensions}] {call}")
+        if is_scalar and self._dimensions:
+            return self._emit(type_, f"broadcast({name}), dimensions={{}}")
+        return name
+
+    def _variable(self, node: Node) -> str:
+        name, type_ = f"%{node.label}", node.type
+        if node not in self.parameters:
+            return self._emit(type_, f"constant({spell_bits(type_, self._inputs[node.label])})", True, name)
+        is_scalar = node.label in self._instance.rule.broadcast
+        name = self._emit(type_, f"parameter({self.parameters.index(node)})", is_scalar, name)
+        # The compiler must be able to see that it is not negative.
+        if node not in self._instance.variables_assumed("nonnegative"):
+            return name
+        if type_.is_float:
+            return self._emit(type_, f"abs({name})")
+        return self._emit(type_, f"maximum({name}, {self._emit(type_, 'constant(0)', True)})")
+
+    def interpret(self, node: Node, operands: list[str]) -> str:
+        if node.op == "var":
+            return self._variable(node)
+        if node.op == "const":
+            return self._emit(node.type, f"constant({spell(node.type, node.rounded_literal)})", True)
+        op, arguments = OPS[node.op], ", ".join(operands)
+        if op.signature is Signature.TEST and op.arity == 1 and not node.operands[0].type.is_float:
+            return self(expand(node) or node)
+        if op.name == "is_nan":
+            return self._emit(node.type, f"compare({arguments}, {arguments}), direction=NE")
+        if op.is_comparison:
+            order = ", type=TOTALORDER" * (op.name.endswith("total_order") and node.operands[0].type.is_float)
+            return self._emit(node.type, f"compare({arguments}), direction={op.name[:2].upper()}{order}")
+        attributes = "".join(
+            f", {name}={value}" for name, value in zip(op.attributes, node.attributes, strict=True)
+        )
+        return self._emit(node.type, f"{opcode_of(op.name)}({arguments}){attributes}")
+
+
+def regression_test(instance: Instance, inputs: Inputs, finding: Finding) -> str | None:
+    """None for a left side that HLO cannot spell."""
+    if any(node.op in _NOT_IN_HLO for node in walk(instance.written_lhs)):
+        return None
+    body = _Body(instance, inputs)
+    body(instance.written_lhs)
+    at = ", ".join(f"{node.label} = {finding.inputs[node.label]}" for node in body.parameters)
+    opening = f"At {at} the" if at else "The"
+    *steps, root = body.lines
+    return "\n".join(
+        [
+            f"// {opening} result must be {finding.lhs}. The rewrite makes it {finding.rhs}.",
+            f"HloModule {re.sub(r'[^A-Za-z0-9_]', '_', instance.rule.name)}",
+            "",
+            "ENTRY main {",
+            *(f"  {each}" for each in (*steps, f"ROOT {root}")),
+            "}\n",
+        ]
+    )

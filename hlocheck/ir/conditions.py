@@ -1,0 +1,37 @@
+"""Conditions from their parts."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import reduce
+
+from hlocheck.ir.node import Node, make
+from hlocheck.ir.types import PRED
+
+
+def parts_of(op: str, condition: Node) -> Iterator[Node]:
+    """The operands of a chain of `and`s, or of `or`s."""
+    if condition.op == op and condition.type is PRED:
+        for operand in condition.operands:
+            yield from parts_of(op, operand)
+    else:
+        yield condition
+
+
+def _joined(op: str, conditions: Sequence[Node]) -> Node:
+    parts = dict.fromkeys(part for each in conditions for part in parts_of(op, each))
+    return reduce(lambda a, b: make(op, a.type, (a, b)), parts)
+
+
+def all_of(conditions: Sequence[Node]) -> Node:
+    return _joined("and", conditions)
+
+
+def factored(alternatives: Sequence[Sequence[Node]]) -> Node:
+    """Any of several conjunctions, with what they share said once."""
+    shared, count = Counter(test for tests in alternatives for test in tests).most_common(1)[0]
+    if count == 1:
+        return _joined("or", [all_of(tests) for tests in alternatives])
+    rests = [[test for test in tests if test is not shared] for tests in alternatives if shared in tests]
+    others = [tests for tests in alternatives if shared not in tests]
+    first = all_of([shared, factored(rests)]) if all(rests) else shared
+    return _joined("or", [first, factored(others)]) if others else first

@@ -1,0 +1,37 @@
+"""The command that proposes a fix for a rule."""
+
+import shlex
+from collections.abc import Iterable, Iterator
+
+from rich.text import Text
+
+from hlocheck.ir.kinds import DEFAULT_LEVELS, Kind, Level, Verdict
+from hlocheck.merge import rule_text
+from hlocheck.report.style import line
+from hlocheck.results import RuleResult
+
+
+def has_fix(rule: RuleResult) -> bool:
+    return rule.verdict is Verdict.UNSOUND
+
+
+def repeated(flag: str, values: Iterable[str] | None) -> list[str]:
+    return [word for value in values or () for word in (flag, value)]
+
+
+def guard_command(words: list[str]) -> str:
+    return shlex.join(["hlocheck", "guard", *words])
+
+
+def self_contained_command(rule: RuleResult) -> str:
+    """For a rule that is in no file at hand."""
+    errors = {each.kind for each in rule.findings if each.level is Level.ERROR}
+    denied = [kind for kind in Kind if kind in errors and DEFAULT_LEVELS[kind] is not Level.ERROR]
+    return guard_command(["-e", rule_text(rule), *repeated("--deny", denied)])
+
+
+def fix_lines(command: str) -> Iterator[Text]:
+    first, *rest = command.split("\n")
+    yield line(1, ("to propose a fix  ", "dim"), (first, "bold"))
+    yield from (line(2, (each, "bold")) for each in rest)
+    yield Text()
