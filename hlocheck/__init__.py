@@ -1,7 +1,8 @@
 """A soundness checker for the rewrite rules of XLA. What `__all__` lists is the public API."""
 
-from hlocheck.api import audit, confirm, extract, format_rule, guard, parse, verify
+from hlocheck.api import audit, check, confirm, extract, format_rule, guard, parse, verify
 from hlocheck.auditor.results import Audit, AuditedRule
+from hlocheck.checking.results import Check, CheckedModule, Rewrite
 from hlocheck.errors import InputError
 from hlocheck.extraction import Extraction
 from hlocheck.guarding.results import GuardedRule, Guards, Proposal
@@ -12,6 +13,8 @@ from hlocheck.version import __version__
 __all__ = [
     "Audit",
     "AuditedRule",
+    "Check",
+    "CheckedModule",
     "Extraction",
     "Finding",
     "GuardedRule",
@@ -19,11 +22,13 @@ __all__ = [
     "InputError",
     "Proposal",
     "Report",
+    "Rewrite",
     "Rule",
     "RuleResult",
     "Site",
     "__version__",
     "audit",
+    "check",
     "confirm",
     "extract",
     "format_rule",

@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Any, TypeVar
 
 from hlocheck.auditor.results import Audit
+from hlocheck.checking.results import Check
 from hlocheck.confirmation.repro import write_reproducers
 from hlocheck.confirmation.stored import read_report, report_from_dict
 from hlocheck.dsl.blocks import ARROW
@@ -18,7 +20,16 @@ from hlocheck.guarding.results import Guards
 from hlocheck.guarding.run import guard_rules
 from hlocheck.inputs import Inputs
 from hlocheck.ir.rule import Rule
-from hlocheck.options import DEFAULT_GUARD_TIMEOUT, DEFAULT_TIMEOUT, DEFAULT_ULPS, Device, Engine, Options
+from hlocheck.options import (
+    DEFAULT_BOUND,
+    DEFAULT_CHECK_TIMEOUT,
+    DEFAULT_GUARD_TIMEOUT,
+    DEFAULT_TIMEOUT,
+    DEFAULT_ULPS,
+    Device,
+    Engine,
+    Options,
+)
 from hlocheck.results import Report
 from hlocheck.runner import confirm_report, verify_rules
 
@@ -121,9 +132,10 @@ def verify(
     ulps: int = DEFAULT_ULPS,
     deny: Words = (),
     allow: Words = (),
+    bound: int = DEFAULT_BOUND,
 ) -> Report:
     """Verify whatever `parse` takes. The options are those of `hlocheck verify`."""
-    options = _options(confirm, device, engine, timeout, jobs, ulps, deny, allow)
+    options = replace(_options(confirm, device, engine, timeout, jobs, ulps, deny, allow), bound=bound)
     inputs = _load(rules, types, when)
     return _complete(inputs.accounted(verify_rules(inputs.rules, options)))
 
@@ -170,6 +182,37 @@ def audit(
     patch, old, new = (None if path is None else Path(path) for path in (patch, old, new))
     changes = changes_of(Request(revision, Path(repo), patch, old, new, each))
     return _complete(audit_changes(changes, options, new_only))
+
+
+def check(
+    before: FilePath,
+    after: FilePath,
+    *,
+    confirm: bool = True,
+    device: str = "auto",
+    repro: FilePath | None = None,
+    engine: str = "auto",
+    timeout: float = DEFAULT_CHECK_TIMEOUT,
+    ulps: int = DEFAULT_ULPS,
+    deny: Words = (),
+    allow: Words = (),
+) -> Check:
+    """Verify that two HLO modules agree. Each is a file, or a string with a `{` that is the text itself."""
+    from hlocheck.checking.run import check_pair  # slow to import
+    from hlocheck.checking.sources import ModuleText
+
+    def text_of(module: FilePath, name: str) -> ModuleText:
+        is_text = (
+            isinstance(module, str) and "{" in module and not os.access(module.replace("\0", ""), os.F_OK)
+        )
+        return (
+            ModuleText(str(module).removeprefix("\ufeff"), name) if is_text else ModuleText.of(Path(module))
+        )
+
+    options = _options(confirm, device, engine, timeout, None, ulps, deny, allow)
+    return check_pair(
+        text_of(before, "<before>"), text_of(after, "<after>"), options, Path(repro) if repro else None
+    )
 
 
 def confirm(

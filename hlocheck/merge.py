@@ -35,10 +35,10 @@ def _source(rule: Rule) -> Source | None:
     return Source(match[1], int(match[2])) if match else Source(rule.source)
 
 
-def describe(rule: Rule) -> RuleDescription:
+def describe(rule: Rule, longest: int | None = None) -> RuleDescription:
     return RuleDescription(
         name=rule.name,
-        rule=print_rewrite(rule),
+        rule=print_rewrite(rule, longest),
         when=print_expression(rule.when) if rule.when else None,
         types=tuple(type_.name for type_ in rule.types),
         vars=declared_variables(rule),
@@ -67,17 +67,18 @@ def rule_text(rule: RuleDescription) -> str:
     return "".join(f"{key}: {value}\n" for key, value in fields.items() if value) + rule.rule
 
 
-def merge(rule: Rule, results: list[TypeResult]) -> RuleResult | Problem:
+def merge(rule: Rule, results: list[TypeResult], longest: int | None = None) -> RuleResult | Problem:
     if all(result.is_met is False for result in results):
         message = f"no input of {' or '.join(result.type for result in results)} meets the precondition"
         return Problem(message, "it would make any rule hold; look for a contradiction", rule.when_place)
     merged = RuleResult(
-        **vars(describe(rule)),
+        **vars(describe(rule, longest)),
         verdict=worst([result.verdict for result in results]),
         verdict_by_type={result.type: result.verdict for result in results},
         findings=in_reading_order(each for result in results for each in result.findings),
         proofs=tuple(each for result in results for each in result.proofs),
         undecided=tuple(each for result in results for each in result.undecided),
+        bound=min((result.bound for result in results if result.bound is not None), default=None),
     )
     return weigh_unread(merged)
 

@@ -22,6 +22,9 @@ class Device(StrEnum):
 
 DEFAULT_TIMEOUT = 20.0
 DEFAULT_GUARD_TIMEOUT = 50.0
+DEFAULT_CHECK_TIMEOUT = 5.0
+DEFAULT_BOUND = 3
+MAX_BOUND = 64
 DEFAULT_ULPS = 4
 MAX_ULPS = 1_000_000
 
@@ -40,12 +43,15 @@ class Options:
     pursue_expectations: bool = False
     # Make no further effort to prove `exact`, once an error is found or all are ruled out.
     errors_suffice: bool = False
+    bound: int = DEFAULT_BOUND  # the largest value of a symbolic size
 
     def __post_init__(self) -> None:
         if not 0 < self.timeout < math.inf:
             raise InputError("the timeout must be a positive number of seconds")
         if not 0 <= self.ulps <= MAX_ULPS:
             raise InputError(f"ulps must be between 0 and {MAX_ULPS:,}")
+        if not 1 <= self.bound <= MAX_BOUND:
+            raise InputError(f"the bound must be between 1 and {MAX_BOUND}")
         if self.jobs is not None and self.jobs < 1:
             raise InputError("jobs must be 1 or more")
         if both := self.deny & self.allow:

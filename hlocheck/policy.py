@@ -58,6 +58,7 @@ class TypeResult:
     proofs: tuple[Proof, ...] = ()
     undecided: tuple[Undecided, ...] = ()
     is_met: bool | None = None
+    bound: int | None = None
 
     @property
     def verdict(self) -> Verdict:

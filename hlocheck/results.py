@@ -52,13 +52,29 @@ class Step(Result):
     fault: str | None = None
 
 
+# A value, or nested lists of values. A large tensor has length 1 along the axes that repeat.
+Values = str | list[Any]
+
+
+@dataclass(frozen=True)
+class Element(Result):
+    """Where two tensors or complex numbers differ, and their real values there."""
+
+    output: int  # which of a module's results
+    index: tuple[int, ...]
+    part: str | None
+    type: str
+    lhs: str
+    rhs: str
+
+
 @dataclass(frozen=True)
 class Finding(Result):
     kind: Kind
     type: str
-    inputs: dict[str, str]
-    lhs: str
-    rhs: str
+    inputs: dict[str, Values]
+    lhs: Values
+    rhs: Values
     runs: tuple[Run, ...] = ()
     level: Level = Level.ERROR
     found_by: str = ""
@@ -66,6 +82,19 @@ class Finding(Result):
     earlier_runs: tuple[Run, ...] = ()
     # Only `audit` fills this in, for an error: whether the old code was wrong at this input too.
     preexisting: bool | None = None
+    sizes: dict[str, int] = field(default_factory=dict)
+    element: Element | None = None
+    remark: str | None = None
+
+
+def shown(values: Values, longest: int = 120) -> str:
+    text = values if isinstance(values, str) else str(values).replace("'", "")
+    return text if len(text) <= longest else f"{text[:longest]}..."
+
+
+def inputs_text(finding: Finding) -> str:
+    sizes = (f"{name} = {size}" for name, size in finding.sizes.items())
+    return ", ".join([*sizes, *(f"{name} = {shown(values)}" for name, values in finding.inputs.items())])
 
 
 @dataclass(frozen=True)
@@ -112,6 +141,7 @@ class RuleResult(RuleDescription):
     findings: tuple[Finding, ...] = ()
     proofs: tuple[Proof, ...] = ()
     undecided: tuple[Undecided, ...] = ()
+    bound: int | None = None  # the largest size at which a rule with symbols was checked
     # Only `hlocheck test` fills these in.
     expect: tuple[str, ...] = ()
     mismatches: tuple[str, ...] = ()

@@ -23,7 +23,7 @@ Listener = Callable[[Outcome], None]
 
 # How long past its time limit a worker may take to wind up before it is killed.
 _GRACE_SECONDS = 4
-_VERIFIER = "hlocheck.verifier.pipeline:verify_at_type"
+_VERIFIER = "hlocheck.verifier.verify:verify_at_type"
 
 
 def _verify_in(idle: "LifoQueue[Worker]", rule: Rule, type_: ElementType, options: Options) -> TypeResult:

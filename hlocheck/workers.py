@@ -101,6 +101,7 @@ class Worker:
 
 def serve() -> None:
     sys.set_int_max_str_digits(0)  # solvers exchange rationals of any length as text
+    sys.setrecursionlimit(10_000)  # an element of a module is read through every instruction before it
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what libraries print must not mix with the replies
 

@@ -16,8 +16,8 @@ from hlocheck.merge import merge
 from hlocheck.ops.instance import Instance
 from hlocheck.ops.table import OPS
 from hlocheck.options import Options
-from hlocheck.verifier.pipeline import verify_at_type
 from hlocheck.verifier.plain import landmarks, nearest_bits
+from hlocheck.verifier.verify import verify_at_type
 
 ROOT = Path(__file__).parent.parent
 REAL_TYPES = [type_ for type_ in TYPES.values() if type_.family is not Family.COMPLEX]
@@ -64,7 +64,12 @@ def uses_of(op, type_):
 
 def ops_at(*type_names):
     types = [TYPES[name] for name in type_names] or REAL_TYPES
-    return [(op.name, type_.name) for op in OPS.values() for type_ in types if type_.family in op.accepts]
+    return [
+        (op.name, type_.name)
+        for op in OPS.values()
+        for type_ in types
+        if type_.family in op.accepts and op.name != "complex"
+    ]
 
 
 def special_points(instance, limit):

@@ -80,7 +80,7 @@ def test_statuses(report, lhs, rhs, jit, without, status, words):
     values = {name: float(np.float32(value)) for name, value in runs.items() if value is not None}
     failures = dict.fromkeys(runs.keys() - values.keys(), "Aborted")
     outcome, reason = Measurement(
-        instance_of(LOG_POW), report.rules[0].findings[0], 4, values, failures
+        instance_of(LOG_POW).type, report.rules[0].findings[0], 4, values, failures
     ).status()
     assert outcome == status and words in reason
 

@@ -15,7 +15,7 @@ from hlocheck.ir.values import close, identical
 from hlocheck.ops.functions import FUNCTIONS
 from hlocheck.ops.table import OPS
 
-APPROXIMATE = {*FUNCTIONS, "pow", "atan2"} - {"sqrt"}
+APPROXIMATE = {*FUNCTIONS, "pow", "atan2", "hypot"} - {"sqrt"}
 
 
 def as_array(type_, bits):

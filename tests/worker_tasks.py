@@ -3,7 +3,7 @@
 import os
 import time
 
-from hlocheck.verifier.pipeline import verify_at_type
+from hlocheck.verifier.verify import verify_at_type
 
 
 def echo(value):

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import reduce
 
-from hlocheck.confirmation.confirmer import situate
 from hlocheck.extractor.rules.commutation import orders
 from hlocheck.ir.kinds import Level
 from hlocheck.ir.node import Node, Rewriting
@@ -16,7 +15,8 @@ from hlocheck.ops.term import Term, truth
 from hlocheck.options import Options
 from hlocheck.policy import Policy
 from hlocheck.results import Finding
-from hlocheck.verifier.classify import Difference, classify
+from hlocheck.verifier.classify import Difference
+from hlocheck.verifier.recheck import judge
 
 
 def _match(
@@ -71,7 +71,7 @@ def was_wrong(old: Rule, new: Rule, finding: Finding, options: Options) -> bool:
     former = old_in_new_terms(old, new, TYPES[finding.type])
     if former is None:
         return False
-    judged = classify(*situate(former, finding), options.ulps, agree=lambda _: False)
+    judged = judge(former, finding, options.ulps)[0]
     policy = Policy(former, options)
     return (
         isinstance(judged, Difference)

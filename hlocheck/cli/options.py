@@ -35,6 +35,7 @@ Frameworks = Annotated[Framework, Option(case_sensitive=False, help="What runs t
 Timeout = Annotated[float, Option(metavar="SECONDS", help="Time for one rule at one type.")]
 Jobs = Annotated[int | None, Option("--jobs", "-j", help="Worker processes.", show_default="one a core")]
 Ulps = Annotated[int, Option(help="How many values may lie between two close results.")]
+Bound = Annotated[int, Option(metavar="SIZE", help="The largest value of a symbolic size.")]
 Deny = Annotated[list[str] | None, Option(metavar="KIND", help="Make a kind an error. Repeatable.")]
 Allow = Annotated[list[str] | None, Option(metavar="KIND", help="Make a kind a note. Repeatable.")]
 Repro = Annotated[Path | None, Option(metavar="DIR", help="Write a JAX script for each counterexample.")]

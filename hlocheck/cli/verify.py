@@ -13,6 +13,7 @@ from typer import Argument, Option
 from hlocheck.cli.options import (
     PATHS_HELP,
     Allow,
+    Bound,
     Deny,
     Devices,
     Engines,
@@ -35,7 +36,7 @@ from hlocheck.confirmation.stored import read_report
 from hlocheck.dsl.fields import read_kind_options
 from hlocheck.errors import InputError, Problem
 from hlocheck.inputs import Inputs
-from hlocheck.options import DEFAULT_TIMEOUT, DEFAULT_ULPS, Device, Engine, Options
+from hlocheck.options import DEFAULT_BOUND, DEFAULT_TIMEOUT, DEFAULT_ULPS, Device, Engine, Options
 from hlocheck.report import coverage, fixes, text
 from hlocheck.report.style import counted
 from hlocheck.report.terminal import Output, show_problem
@@ -56,6 +57,7 @@ def verify(
     timeout: Timeout = DEFAULT_TIMEOUT,
     jobs: Jobs = None,
     ulps: Ulps = DEFAULT_ULPS,
+    bound: Bound = DEFAULT_BOUND,
     deny: Deny = None,
     allow: Allow = None,
     output_format: Formats = Format.TEXT,
@@ -67,7 +69,7 @@ def verify(
         if not paths and not expressions:
             raise InputError("there is nothing to verify", "give a file, or a rule: -e 'A + 0 => A'")
         kinds = read_kind_options(deny or ()), read_kind_options(allow or ())
-        options = Options(engine, timeout, ulps, *kinds, confirm, device, jobs)
+        options = Options(engine, timeout, ulps, *kinds, confirm, device, jobs, bound=bound)
         inputs = Inputs(types or (), when)
         inputs.add_arguments(expressions or (), paths or ())
         names.extend(rule.name for rule in inputs.rules)
@@ -97,6 +99,7 @@ def test(
     timeout: Timeout = DEFAULT_TIMEOUT,
     jobs: Jobs = None,
     ulps: Ulps = DEFAULT_ULPS,
+    bound: Bound = DEFAULT_BOUND,
     deny: Deny = None,
     allow: Allow = None,
     output_format: Formats = Format.TEXT,
@@ -105,7 +108,9 @@ def test(
 
     def run(output: Output) -> Report:
         kinds = read_kind_options(deny or ()), read_kind_options(allow or ())
-        options = Options(engine, timeout, ulps, *kinds, confirm=False, jobs=jobs, pursue_expectations=True)
+        options = Options(
+            engine, timeout, ulps, *kinds, confirm=False, jobs=jobs, pursue_expectations=True, bound=bound
+        )
         inputs = Inputs()
         inputs.add_arguments((), paths)
         return _verify(inputs, options, output)

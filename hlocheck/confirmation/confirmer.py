@@ -3,28 +3,22 @@
 import os
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 from hlocheck.confirmation import script
 from hlocheck.confirmation.status import Measurement
+from hlocheck.confirmation.trials import Trial, trial_of_rule
 from hlocheck.errors import InputError
+from hlocheck.ir.kinds import Kind
 from hlocheck.ir.rule import Rule
-from hlocheck.ir.types import TYPES
-from hlocheck.ir.values import Value, read_bits, spell
+from hlocheck.ir.values import spell
 from hlocheck.merge import weigh_unread
-from hlocheck.ops.instance import Inputs, Instance
 from hlocheck.options import Device
 from hlocheck.results import NOT_REPRODUCED, Finding, RuleResult, Run
 from hlocheck.workers import Worker, WorkerFailed
 
 _DEVICE_MODULE = "hlocheck.confirmation.device"
 _SECONDS_A_RUN = 60
-
-
-def situate(rule: Rule, finding: Finding) -> tuple[Instance, Inputs]:
-    instance = Instance(rule, TYPES[finding.type])
-    return instance, {
-        node.label: read_bits(node.type, finding.inputs[node.label]) for node in instance.variables
-    }
 
 
 class Confirmer:
@@ -57,30 +51,36 @@ class Confirmer:
 
     def confirm(self, rule: Rule, result: RuleResult) -> RuleResult:
         findings = (
-            replace(
-                finding, runs=(self._run(rule, finding),), earlier_runs=finding.earlier_runs + finding.runs
-            )
+            self.confirmed(finding, trial_of_rule(rule, finding) or "the right side is ill-formed")
             for finding in result.findings
         )
         return weigh_unread(replace(result, findings=tuple(findings)))
 
-    def _run(self, rule: Rule, finding: Finding) -> Run:
-        machine = self.machine
-        instance, inputs = situate(rule, finding)
-        source = script.program(instance, inputs), script.arguments(instance, inputs)
-        values: dict[str, Value] = {}
+    def confirmed(self, finding: Finding, trial: Trial | str) -> Finding:
+        """A text in place of the trial says why there is none."""
+        if isinstance(trial, str):
+            run = replace(self.machine, reason=f"it cannot be run, since {trial}")
+        else:
+            run = self._run(finding, trial)
+        return replace(finding, runs=(run,), earlier_runs=finding.earlier_runs + finding.runs)
+
+    def _run(self, finding: Finding, trial: Trial) -> Run:
+        machine, is_shape = self.machine, finding.kind is Kind.SHAPE
+        values: dict[str, Any] = {}
         failures: dict[str, str] = {}
         for title, name in script.RUNS.items():
+            arguments = machine.device, trial.program, trial.arguments, title, finding.element, is_shape
             try:
-                task = f"{_DEVICE_MODULE}:run"
                 (values[name],) = self._worker.stream(
-                    task, machine.device, *source, title, seconds=_SECONDS_A_RUN
+                    f"{_DEVICE_MODULE}:run", *arguments, seconds=_SECONDS_A_RUN
                 )
             except WorkerFailed as failure:
                 failures[name] = str(failure).splitlines()[0]
-        status, reason = Measurement(instance, finding, self._ulps, values, failures).status()
+        status, reason = Measurement(
+            trial.lhs_type, finding, self._ulps, values, failures, trial.requires
+        ).status()
         spelled = {
-            name: spell((instance.written_rhs if name == "rhs" else instance.written_lhs).type, value)
+            name: value if is_shape else spell(trial.rhs_type if name == "rhs" else trial.lhs_type, value)
             for name, value in values.items()
         }
         return replace(machine, status=status, reason=reason, **spelled)

@@ -8,7 +8,9 @@ import jax
 import jaxlib.version
 import numpy as np
 
+from hlocheck.ir.types import TYPES
 from hlocheck.ir.values import Value
+from hlocheck.results import Element
 
 
 def choose(platform: str) -> Iterator[dict[str, str]]:
@@ -32,9 +34,19 @@ def _loaded(program: str) -> dict[str, Any]:
     return namespace
 
 
-def run(platform: str, program: str, arguments: str, title: str) -> Iterator[Value]:
+def run(
+    platform: str, program: str, arguments: str, title: str, at: Element | None, wants_shape: bool
+) -> Iterator[Value | str]:
     next(choose(platform))  # again, in case this process replaces one that crashed
     namespace = _loaded(program)
     exec(arguments, namespace)
-    result = np.asarray(namespace["runs"][title](*jax.device_put(namespace["arguments"])))
+    results = list(
+        map(np.asarray, jax.tree.leaves(namespace["runs"][title](*jax.device_put(namespace["arguments"]))))
+    )
+    if wants_shape:
+        names = {type_.numpy_name: name for name, type_ in TYPES.items()}
+        yield ", ".join(names[each.dtype.name] + str(list(each.shape)) * bool(each.shape) for each in results)
+        return
+    result = results[at.output][at.index] if at else results[0]
+    result = getattr(result, at.part) if at and at.part else result
     yield int(result) if result.dtype.kind in "biu" else float(result)

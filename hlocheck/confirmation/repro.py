@@ -1,40 +1,50 @@
-"""Stand-alone scripts for a report's counterexamples."""
+"""Stand-alone scripts for counterexamples."""
 
 import re
 from pathlib import Path
 
-from hlocheck.confirmation.confirmer import situate
 from hlocheck.confirmation.script import reproducer
 from hlocheck.confirmation.stored import rule_of
+from hlocheck.confirmation.trials import Trial, trial_of_rule
 from hlocheck.errors import InputError, Place
-from hlocheck.results import Report
+from hlocheck.results import Finding, Report, RuleResult, inputs_text, shown
+
+
+class Reproducers:
+    def __init__(self) -> None:
+        self._scripts: dict[str, str] = {}
+
+    def add(self, result: RuleResult, finding: Finding, trial: Trial) -> None:
+        remarks = [f"{result.name}: {result.rule}", *([f"when: {result.when}"] if result.when else [])]
+        lhs, rhs = shown(finding.lhs), shown(finding.rhs)
+        remarks.append(f"{finding.kind}: the left side is {lhs}, and the right side {rhs}")
+        remarks.append(f"input: {inputs_text(finding) or 'none'}")
+        stem = name = re.sub(r"[^a-z0-9]", "_", f"{result.name[:80]}_{finding.kind}_{finding.type}".lower())
+        copies = 1
+        while name in self._scripts:
+            copies += 1
+            name = f"{stem}_{copies}"
+        self._scripts[name] = reproducer(trial.program + trial.arguments, remarks)
+
+    def write(self, folder: Path) -> list[Path]:
+        paths = [folder / f"{name}.py" for name in self._scripts]
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            for path, text in zip(paths, self._scripts.values(), strict=True):
+                path.write_text(text, encoding="ascii")
+        except OSError as error:
+            message = f"cannot write the scripts: {error.strerror}"
+            raise InputError(
+                message, "give --repro a folder that you can write to", Place(str(folder))
+            ) from None
+        return paths
 
 
 def write_reproducers(report: Report, folder: Path) -> list[Path]:
-    scripts: dict[str, str] = {}
-    for result in report.rules:
-        if not result.findings:
-            continue
+    scripts = Reproducers()
+    for result in (each for each in report.rules if each.findings):
         rule = rule_of(result)
         for finding in result.findings:
-            remarks = [f"{result.name}: {result.rule}", *([f"when: {result.when}"] if result.when else [])]
-            remarks.append(
-                f"{finding.kind}: the left side is {finding.lhs}, and the right side {finding.rhs}"
-            )
-            stem = name = re.sub(
-                r"[^a-z0-9]", "_", f"{result.name[:80]}_{finding.kind}_{finding.type}".lower()
-            )
-            copies = 1
-            while name in scripts:
-                copies += 1
-                name = f"{stem}_{copies}"
-            scripts[name] = reproducer(*situate(rule, finding), remarks)
-    paths = [folder / f"{name}.py" for name in scripts]
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        for path, text in zip(paths, scripts.values(), strict=True):
-            path.write_text(text, encoding="ascii")
-    except OSError as error:
-        message = f"cannot write the scripts: {error.strerror}"
-        raise InputError(message, "give --repro a folder that you can write to", Place(str(folder))) from None
-    return paths
+            if trial := trial_of_rule(rule, finding):
+                scripts.add(result, finding, trial)
+    return scripts.write(folder)

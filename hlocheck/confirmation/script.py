@@ -3,15 +3,18 @@
 Confirmation runs this same text, so a reproducer cannot drift from what was reported.
 """
 
-import math
 import re
+from collections.abc import Mapping
 
+from hlocheck.confirmation.literals import dtype_source, input_source, value_source
 from hlocheck.ir.node import Interpreter, Node, walk
-from hlocheck.ir.types import PRED, ElementType
-from hlocheck.ir.values import Value, from_bits, spell, spell_bits, to_bits
-from hlocheck.ops.instance import Inputs, Instance
+from hlocheck.ir.types import PRED
+from hlocheck.ops.instance import Instance
 from hlocheck.ops.lower import expand
 from hlocheck.ops.table import OPS, Signature
+from hlocheck.results import Values
+from hlocheck.tensors.sizes import Shaping
+from hlocheck.tensors.table import TENSOR_OPS
 
 # The names under which the program offers its four runs, and what they are called in a report.
 RUNS = {
@@ -21,7 +24,7 @@ RUNS = {
     "the same, simplifier off": "jit_without_simplifier",
 }
 
-_IMPORTS = """\
+IMPORTS = """\
 import jax
 import numpy as np
 from jax import lax
@@ -81,43 +84,37 @@ def _identifier(node: Node) -> str:
     return node.label if is_safe else f"in_{node.label}"
 
 
-def _value(type_: ElementType, value: Value) -> str:
-    if type_ is PRED:
-        return f"pred({bool(value)})"
-    # ml_dtypes rounds through f32, so the narrow types get every digit.
-    text = spell(type_, value) if type_.bits >= 32 else repr(value)
-    return (
-        f"{type_}({text if math.isfinite(value) else re.sub('inf|nan', lambda word: f'np.{word[0]}', text)})"
-    )
-
-
-def _input(type_: ElementType, bits: int) -> str:
-    value = from_bits(type_, bits)
-    if value != value and bits != to_bits(type_, value):
-        return f"np.uint{type_.bits}({bits:#x}).view({type_})"
-    return _value(type_, value)
-
-
 class _Body(Interpreter[str]):
     def __init__(self) -> None:
         super().__init__()
         self.lines: list[str] = []
+        self._shaping = Shaping({})
 
     def interpret(self, node: Node, operands: list[str]) -> str:
         if node.op == "var":
             return _identifier(node)
         if node.op == "const":
-            return _value(node.type, node.rounded_literal)
+            return value_source(node.type, node.rounded_literal)
+        if node.op in TENSOR_OPS:
+            return self._line(TENSOR_OPS[node.op].jax(node, *operands, *node.attributes))
         op = OPS[node.op]
         source = node.operands[op.signature is Signature.SELECT].type
-        if source.family not in op.jax_accepts:
+        if source.family not in op.jax_accepts and not source.is_complex:
             expansion = expand(node)
             assert expansion
-            return self(expansion)
+            return self(self._shaping(expansion))
         template = (source.is_integer and op.jax_on_integers) or op.jax
-        name = f"t{len(self.lines) + 1}"
-        self.lines.append(f"{name} = {template.format(*operands, *node.attributes, to=node.type, of=source)}")
-        return name
+        if source.is_complex and node.op in ("is_inf", "is_finite"):
+            template = f"jax.numpy.{node.op.replace('_', '')}({{0}})"
+        shaped = (
+            name if each.shape == node.shape else f"lax.broadcast({name}, {node.shape})"
+            for name, each in zip(operands, node.operands, strict=True)
+        )
+        return self._line(template.format(*shaped, *node.attributes, to=node.type, of=source))
+
+    def _line(self, expression: str) -> str:
+        self.lines.append(f"t{len(self.lines) + 1} = {expression}")
+        return f"t{len(self.lines)}"
 
 
 def _function(name: str, side: Node, parameters: list[Node], nonnegative: list[Node]) -> str:
@@ -138,46 +135,41 @@ def _parameters(instance: Instance) -> list[Node]:
     return [node for node in instance.variables if node.label not in instance.rule.const]
 
 
-def program(instance: Instance, inputs: Inputs) -> str:
+def program(instance: Instance, inputs: Mapping[str, Values]) -> str:
     """Defines `runs`. Of the inputs it holds only the constants, so one compilation serves many."""
     parameters = _parameters(instance)
-    nonnegative = [node for node in instance.variables_assumed("nonnegative") if node in parameters]
+    nonnegative = [
+        node
+        for node in instance.variables_assumed("nonnegative")
+        if node in parameters and not node.type.is_complex
+    ]
     functions = _function("lhs", instance.written_lhs, parameters, nonnegative)
     functions += _function("rhs", instance.written_rhs, parameters, [])
-    if instance.rule.broadcast:
+    over_arrays = bool(instance.rule.broadcast) and not any(node.shape for node in walk(instance.written_lhs))
+    if over_arrays:
         axes = tuple(None if node.label in instance.rule.broadcast else 0 for node in parameters)
         functions += _OVER_ARRAYS.format(axes)
     types = dict.fromkeys(node.type for node in walk(instance.written_lhs, instance.written_rhs))
     if "pred(" in functions:
         types[PRED] = None
-    definitions = [f"{type_} = {_dtype(type_)}\n" for type_ in types]
+    definitions = [f"{type_} = {dtype_source(type_)}\n" for type_ in types]
     definitions += [
-        f"{_identifier(node)} = {_input(node.type, inputs[node.label])}  # a compile-time constant\n"
+        f"{_identifier(node)} = {input_source(node, inputs[node.label])}  # a compile-time constant\n"
         for node in instance.variables
         if node not in parameters
     ]
-    runs = _RUNS.format(*RUNS, jit="jit_over_arrays" if instance.rule.broadcast else "jax.jit")
-    return _IMPORTS + "".join(definitions) + _HLO_HELPER * ("hlo(" in functions) + functions + runs
+    runs = _RUNS.format(*RUNS, jit="jit_over_arrays" if over_arrays else "jax.jit")
+    return IMPORTS + "".join(definitions) + _HLO_HELPER * ("hlo(" in functions) + functions + runs
 
 
-def _dtype(type_: ElementType) -> str:
-    if "float8" in type_.numpy_name or type_.numpy_name == "bfloat16":
-        return f"jax.numpy.{type_.numpy_name}.dtype.type"
-    return "np.bool_" if type_ is PRED else f"np.{type_.numpy_name}"
-
-
-def arguments(instance: Instance, inputs: Inputs) -> str:
+def arguments(instance: Instance, inputs: Mapping[str, Values]) -> str:
     """Defines `arguments`. Passing them at run time keeps constant folding from hiding the rewrite."""
-    values = (_input(node.type, inputs[node.label]) for node in _parameters(instance))
+    values = (input_source(node, inputs[node.label]) for node in _parameters(instance))
     return f"arguments = [{', '.join(values)}]\n"
 
 
-def reproducer(instance: Instance, inputs: Inputs, remarks: list[str]) -> str:
-    at = ", ".join(
-        f"{node.label} = {spell_bits(node.type, inputs[node.label])}" for node in instance.variables
-    )
+def reproducer(source: str, remarks: list[str]) -> str:
     # `ascii` leaves no line break in a remark. The first two lines could declare an encoding.
     comments = ["A counterexample to a rewrite, found by hlocheck. It needs only JAX.", ""]
-    comments += [ascii(remark)[1:-1] for remark in [*remarks, f"input: {at or 'none'}"]]
-    header = "".join(f"# {comment}".rstrip() + "\n" for comment in comments)
-    return header + program(instance, inputs) + arguments(instance, inputs) + _MAIN
+    comments += [ascii(remark)[1:-1] for remark in remarks]
+    return "".join(f"# {comment}".rstrip() + "\n" for comment in comments) + source + _MAIN

@@ -1,12 +1,13 @@
 """What the four runs of a counterexample say about a compiler."""
 
 import math
+import re
 from dataclasses import dataclass
+from typing import Any
 
 from hlocheck.ir.kinds import Kind
-from hlocheck.ir.types import TYPES
+from hlocheck.ir.types import TYPES, ElementType
 from hlocheck.ir.values import Value, close, from_bits, identical, read_bits
-from hlocheck.ops.instance import Instance
 from hlocheck.results import LIVE, NOT_REPRODUCED, REPRODUCED, Finding
 
 
@@ -14,21 +15,22 @@ from hlocheck.results import LIVE, NOT_REPRODUCED, REPRODUCED, Finding
 class Measurement:
     """`values` and `failures` are keyed by the runs' names in a report."""
 
-    instance: Instance
+    type: ElementType
     finding: Finding
     ulps: int
-    values: dict[str, Value]
+    values: dict[str, Any]
     failures: dict[str, str]
+    requires: tuple[str, ...] = ()
 
     def _differ(self, a: Value, b: Value) -> bool:
         """By as much as the finding's kind claims."""
         if self.finding.kind in (Kind.ZERO_SIGN, Kind.ROUNDING):
             return not identical(a, b)
-        return not close(self.instance.written_lhs.type, a, b, self.ulps)
+        return not close(self.type, a, b, self.ulps)
 
     def _is_about_rhs(self, value: Value) -> bool:
         """Fused code rounds otherwise than the same ops do one by one."""
-        lhs, rhs, type_ = self.values["lhs"], self.values["rhs"], self.instance.written_lhs.type
+        lhs, rhs, type_ = self.values["lhs"], self.values["rhs"], self.type
         if identical(value, rhs):
             return True
         if not type_.is_float or not self._differ(value, lhs) or close(type_, lhs, rhs, self.ulps):
@@ -44,7 +46,9 @@ class Measurement:
         if failure := self.failures.get("lhs") or self.failures.get("rhs"):
             return NOT_REPRODUCED, f"JAX could not run it on this device: {failure}"
         if self.finding.kind is Kind.SHAPE:
-            return REPRODUCED, "the two sides have different types"
+            if values["lhs"] == values["rhs"]:
+                return NOT_REPRODUCED, "the two sides have one type and shape here"
+            return REPRODUCED, "the two sides have different types or shapes"
         if not self._differ(values["lhs"], values["rhs"]):
             return NOT_REPRODUCED, self._why_not()
         if self.failures:
@@ -62,19 +66,20 @@ class Measurement:
             )
         elif self._differ(jit, values["lhs"]):
             reason += "; jit changes the result in another way"
-        elif self.instance.rule.requires:
-            reason += f" by default (it requires {', '.join(self.instance.rule.requires)})"
+        elif self.requires:
+            reason += f" by default (it requires {', '.join(self.requires)})"
         return REPRODUCED, reason
 
     def _why_not(self) -> str:
         finding = self.finding
-        spelled = [(node.type, finding.inputs[node.label]) for node in self.instance.variables]
-        spelled += [(TYPES[step.type], step.value) for step in finding.steps if step.value != "undetermined"]
+        spelled = [(TYPES[step.type], step.value) for step in finding.steps if step.value != "undetermined"]
+        tiny = re.findall(r"[0-9.]+e-[0-9]+", str(finding.inputs))
+        spelled = [*((TYPES[finding.type].part, each) for each in tiny), *spelled]
         for type_, text in spelled:
             if type_.is_float and 0 < abs(from_bits(type_, read_bits(type_, text))) < type_.smallest_normal:
                 return f"it needs the subnormal {text}, and this device seems to flush those to zero"
-        type_ = self.instance.written_lhs.type
-        agrees = identical(self.values["lhs"], from_bits(type_, read_bits(type_, finding.lhs)))
-        side, expected = ("right", finding.rhs) if agrees else ("left", finding.lhs)
+        type_, results = self.type, finding.element or finding
+        agrees = identical(self.values["lhs"], from_bits(type_, read_bits(type_, str(results.lhs))))
+        side, expected = ("right", results.rhs) if agrees else ("left", results.lhs)
         cause = "are not all correctly rounded" if type_.is_float else "depart from the model"
         return f"this device's ops {cause}: the {side} side should be {expected}"

@@ -7,15 +7,13 @@ from typing import Any
 
 import msgspec
 
-from hlocheck.confirmation.confirmer import situate
 from hlocheck.dsl.load import Loader
 from hlocheck.dsl.source import read_text
 from hlocheck.errors import InputError, Place
 from hlocheck.ir.rule import Rule
-from hlocheck.ir.types import TYPES
 from hlocheck.merge import rule_text
-from hlocheck.ops.instance import Instance
 from hlocheck.results import FORMAT, Finding, Report, RuleResult
+from hlocheck.tensors.op import ShapeError
 
 MAX_REPORT_BYTES = 200_000_000
 _HINT = "make one with `hlocheck verify --format json`"
@@ -57,19 +55,17 @@ def rule_of(result: RuleResult) -> Rule:
 
 def recheck(rule: Rule, finding: Finding, ulps: int) -> Finding:
     """A report may have been edited, so its counterexamples are evaluated again before they are shown."""
-    from hlocheck.verifier.classify import Difference, Other, classify
-    from hlocheck.verifier.steps import describe
+    from hlocheck.verifier.recheck import judged_again  # slow to import
 
     subject = f"the {finding.kind} finding of `{rule.name}`"
     try:
-        if finding.type not in map(str, rule.types) or Instance(rule, TYPES[finding.type]).has_complex:
+        if finding.type not in map(str, rule.types):
             raise KeyError(finding.type)
-        instance, inputs = situate(rule, finding)
-    except (KeyError, ValueError):
+        fresh = judged_again(rule, finding, ulps)
+    except (LookupError, ValueError, ShapeError):
         raise InputError(f"{subject} has a wrong type, or a missing or unreadable input", _HINT) from None
-    judged = classify(instance, inputs, ulps, agree=lambda _: False)
-    # Where intervals cannot tell the kind, the proofs of the original run did, and it was no error.
-    if not (judged.kind is finding.kind if isinstance(judged, Difference) else judged is Other.UNCLEAR):
+    if fresh is None:
         raise InputError(f"{subject} is no such counterexample", _HINT)
-    fresh = describe(instance, finding.kind, inputs, ulps)
-    return replace(finding, inputs=fresh.inputs, lhs=fresh.lhs, rhs=fresh.rhs, steps=fresh.steps)
+    return replace(
+        finding, inputs=fresh.inputs, lhs=fresh.lhs, rhs=fresh.rhs, steps=fresh.steps, element=fresh.element
+    )

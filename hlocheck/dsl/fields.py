@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 
+from hlocheck.dsl.limits import MAX_SIZE
 from hlocheck.dsl.source import Span
 from hlocheck.errors import InputError, Place, suggest
 from hlocheck.ir.kinds import Kind, Verdict
+from hlocheck.ir.node import Shape
 from hlocheck.ir.rule import Expectation
-from hlocheck.ir.types import GROUPS, OWN, TYPES, ElementType
+from hlocheck.ir.types import GENERIC, GROUPS, TYPES, ElementType
 
 FIELDS = ("source", "types", "vars", "const", "broadcast", "when", "unread", "requires", "allow", "expect")
 
@@ -19,8 +22,9 @@ _VERDICTS = {str(verdict): verdict for verdict in Verdict}
 
 def read_type(name: str, place: Place | None) -> ElementType:
     """One type. `T` is the rule's own."""
-    if name.upper() == OWN.name:
-        return OWN
+    for generic in GENERIC:
+        if name.lower() == generic.name.lower():
+            return generic
     if name.lower() not in TYPES:
         raise InputError(f"unknown type `{name}`", _type_hint(name, list(TYPES)), place)
     return TYPES[name.lower()]
@@ -49,18 +53,33 @@ def read_names(span: Span) -> dict[str, Place]:
     return {word.text: word.place() for word in span.find_all(_WORDS)}
 
 
-def read_vars(span: Span) -> dict[str, tuple[ElementType, Place]]:
-    if "[" in span.text:
-        hint = "an elementwise rule holds at any shape, so leave the shape out"
-        raise InputError("tensor shapes are not supported yet", hint, span.place(span.text.index("[")))
+@dataclass(frozen=True)
+class Declaration:
+    type: ElementType
+    shape: Shape
+    place: Place
+
+
+def _read_size(size: Span) -> int | str:
+    if re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", size.text):
+        return size.text
+    if not re.fullmatch(r"[0-9]{1,10}", size.text) or int(size.text) > MAX_SIZE:
+        raise InputError(
+            "this is no size", f"write a symbol, or a whole number up to {MAX_SIZE:,}", size.place()
+        )
+    return int(size.text)
+
+
+def read_vars(span: Span) -> dict[str, Declaration]:
     declared = {}
-    for item in span.find_all(_ITEMS):
-        match = re.fullmatch(r"(\w+)\s*:\s*(\w+)", item.text)
+    for item in span.find_all(r"(?:\[[^\]]*\]|[^,])+"):
+        match = re.fullmatch(r"(\w+)\s*:\s*(\w+)\s*(?:\[([^\]]*)\])?", item.text)
         if not match:
-            raise InputError("expected a variable and its type", "write `P: pred, H: f16`", item.place())
+            raise InputError("expected a variable and its type", "write `P: pred, X: T[M, N]`", item.place())
         if match[1] in declared:
             raise InputError(f"`{match[1]}` is declared twice", "keep one", item.place())
-        declared[match[1]] = read_type(match[2], item.place(match.start(2))), item.place()
+        shape = tuple(map(_read_size, item.part(*match.span(3)).find_all(_ITEMS))) if match[3] else ()
+        declared[match[1]] = Declaration(read_type(match[2], item.place(match.start(2))), shape, item.place())
     return declared
 
 

@@ -7,13 +7,17 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from hlocheck.dsl.fields import read_type
+from hlocheck.dsl.fields import Declaration, read_type
 from hlocheck.dsl.limits import MAX_DEPTH, MAX_TERMS
 from hlocheck.dsl.syntax import Parsed, Syntax, too_large
+from hlocheck.dsl.tensor_calls import read_attribute, split_arguments
 from hlocheck.errors import InputError, Place, suggest
-from hlocheck.ir.node import Attribute, Node, make
-from hlocheck.ir.types import OWN, PRED, ElementType
+from hlocheck.ir.node import Attribute, Node, Shape, make
+from hlocheck.ir.types import GENERIC, OWN, PRED, SIGNED, ElementType
+from hlocheck.ops.complex import TO_PART
 from hlocheck.ops.table import OPS, OPS_BY_SPELLING, Op, Signature
+from hlocheck.tensors.sizes import SIZE
+from hlocheck.tensors.table import TENSOR_OPS
 
 _DIRECTIONS = ("eq", "ne", "lt", "le", "gt", "ge")
 
@@ -52,23 +56,32 @@ class Typed:
     parsed: Parsed
     operands: tuple[Typed, ...] = ()
     attributes: tuple[Attribute, ...] = ()
+    shape: Shape = ()
 
     @property
     def place(self) -> Place:
         return self.parsed.place(self.syntax)
 
     def to_node(self) -> Node:
-        return make(self.op, self.slot.type, tuple(each.to_node() for each in self.operands), self.attributes)
+        operands = tuple(each.to_node() for each in self.operands)
+        return make(self.op, self.slot.type, operands, self.attributes, self.shape)
 
 
 @dataclass
 class Inference:
-    declared: dict[str, ElementType]
+    declared: dict[str, Declaration]
     lets: dict[str, Parsed]
+    symbols: set[str]
+    # Without complex numbers `abs` keeps its operand's type, which infers more.
+    has_complex: bool
     variables: dict[str, Slot] = field(default_factory=dict)
     terms: list[Typed] = field(default_factory=list)
-    # Pairs that agree only if the rule's own type is the named one.
-    own_type_must_be: list[tuple[ElementType, Typed]] = field(default_factory=list)
+    # Pairs of types that agree only at some of the rule's own.
+    must_agree: list[tuple[ElementType, ElementType, Typed]] = field(default_factory=list)
+    # Ops between a complex type and that of its parts, and operands that are indices.
+    _to_part: list[Typed] = field(default_factory=list)
+    _to_whole: list[Typed] = field(default_factory=list)
+    _indices: list[Typed] = field(default_factory=list)
 
     def expression(self, parsed: Parsed, syntax: Syntax | None = None, depth: int = 0) -> Typed:
         syntax = syntax or parsed.syntax
@@ -82,13 +95,19 @@ class Inference:
         if syntax.form == "name" and syntax.text in self.lets:
             definition = self.lets[syntax.text]
             return self.expression(definition, None, depth + (definition.syntax.form == "name"))
+        if syntax.form == "list":
+            message = "only a tensor op takes a list"
+            raise InputError(message, "group with round brackets", parsed.place(syntax))
         if syntax.form == "call":
-            term = self._call(parsed, syntax, depth)
+            term = (self._tensor_call if syntax.text in TENSOR_OPS else self._call)(parsed, syntax, depth)
+        elif syntax.text in self.symbols:
+            term = Typed(SIZE, Slot(), syntax, parsed, (), (syntax.text,))
         elif syntax.form == "name":
-            fresh = Slot(self.declared.get(syntax.text), holds_variable=True)
-            term = Typed(
-                "var", self.variables.setdefault(syntax.text, fresh), syntax, parsed, (), (syntax.text,)
+            known = self.declared.get(syntax.text)
+            slot = self.variables.setdefault(
+                syntax.text, Slot(known.type if known else None, holds_variable=True)
             )
+            term = Typed("var", slot, syntax, parsed, (), (syntax.text,), known.shape if known else ())
         else:
             slot = Slot(PRED if syntax.text in ("true", "false") else None)
             term = Typed("const", slot, syntax, parsed, (), (syntax.text,))
@@ -100,8 +119,8 @@ class Inference:
         if wanted is given:
             return
         if wanted.pinned and given.pinned and wanted.pinned is not given.pinned:
-            if OWN in (wanted.pinned, given.pinned):
-                self.own_type_must_be.append((given.pinned if wanted.pinned is OWN else wanted.pinned, term))
+            if wanted.pinned in GENERIC or given.pinned in GENERIC:
+                self.must_agree.append((wanted.pinned, given.pinned, term))
                 return
             message = f"{user} needs {wanted.pinned} here, but this is {given.pinned}"
             hint = "write a comparison" if wanted.pinned is PRED else f"write `convert(…, {wanted.pinned})`"
@@ -122,11 +141,7 @@ class Inference:
         )
         user = f"`{op.symbol or op.name}`"
         if op.signature is Signature.CONVERT:
-            target = arguments[-1]
-            if target.form != "name":
-                raise InputError(f"the last argument of {user} is a type", _usage(op), parsed.place(target))
-            slot = Slot(read_type(target.text, parsed.place(target)))
-            return Typed(op.name, slot, syntax, parsed, operands)
+            return Typed(op.name, _target(parsed, syntax, _usage(op)), syntax, parsed, operands)
         first, *rest = operands
         if op.signature is Signature.SELECT:
             self.unify(Slot(PRED), first, user)
@@ -134,7 +149,69 @@ class Inference:
         for operand in rest:
             self.unify(first.slot, operand, user)
         slot = Slot(PRED) if op.signature is Signature.TEST else first.slot
-        return Typed(op.name, slot, syntax, parsed, operands, attributes)
+        result = (
+            "whole" if op.name == "complex" else "part" if op.name in TO_PART and self.has_complex else ""
+        )
+        return self._related(Typed(op.name, slot, syntax, parsed, operands, attributes), result)
+
+    def _related(self, term: Typed, result: str) -> Typed:
+        if result in ("part", "whole"):
+            term.slot = Slot(holds_variable=True)
+            (self._to_part if result == "part" else self._to_whole).append(term)
+        return term
+
+    def _tensor_call(self, parsed: Parsed, syntax: Syntax, depth: int) -> Typed:
+        op, (named, attributes) = TENSOR_OPS[syntax.text], split_arguments(parsed, syntax)
+        operands, slot = tuple(self.expression(parsed, each, depth + 1) for _, each in named), Slot()
+        for (name, _), operand in zip(named, operands, strict=True):
+            if name.startswith("I"):
+                self._indices.append(operand)
+            else:
+                self.unify(slot, operand, f"`{op.name}`")
+        if op.result == "given":
+            slot = _target(parsed, syntax, f"write `{op.name}(X, u8)`")
+        values = op.shortest(tuple(read_attribute(parsed, op, *each, self.lets) for each in attributes))
+        return self._related(Typed(op.name, slot, syntax, parsed, operands, values), op.result)
+
+    def settle(self, is_complex: bool) -> None:
+        """Give the defaults that are not the rule's own type, and the types that follow from others.
+
+        `is_complex` says whether each of the rule's own types is.
+        """
+        for term in self._indices:
+            term.slot.root.pinned = term.slot.root.pinned or SIGNED[32]
+        for term in self.terms:
+            if (
+                term.op in OPS
+                and OPS[term.op].signature is Signature.TEST
+                and term.operands[0].slot.only_literals
+            ):
+                root = term.operands[0].slot.root
+                root.pinned = (
+                    SIGNED[64]
+                    if any(each.op == SIZE and each.slot.root is root for each in self.terms)
+                    else None
+                )
+        waiting = [*self._to_part, *self._to_whole]
+        while waiting:
+            results = {each.slot.root for each in waiting}
+            term = min(
+                waiting, key=lambda each: (not (root := each.operands[0].slot.root).pinned, root in results)
+            )
+            waiting.remove(term)
+            source, is_to_part = term.operands[0].slot.root, term in self._to_part
+            if not source.pinned and not is_to_part and (whole := term.slot.root.pinned):
+                source.pinned = whole.part
+            source.pinned = source.pinned or (OWN.part if is_complex and not is_to_part else OWN)
+            result = source.pinned.part if is_to_part else source.pinned.whole or source.pinned
+            self.unify(Slot(OWN if is_complex and result is OWN.whole else result), term, f"`{term.op}`")
+
+
+def _target(parsed: Parsed, call: Syntax, usage: str) -> Slot:
+    target = call.operands[-1]
+    if target.form != "name":
+        raise InputError(f"the last argument of `{call.token}` is a type", usage, parsed.place(target))
+    return Slot(read_type(target.text, parsed.place(target)))
 
 
 def _usage(op: Op) -> str:
@@ -156,7 +233,9 @@ def _resolve(parsed: Parsed, syntax: Syntax) -> tuple[Op, tuple[Syntax, ...]]:
         return OPS[words[0] + "_total_order" * len(words[1:])], arguments[:2]
     op = OPS_BY_SPELLING.get("pow" if syntax.text == "^" else syntax.text)
     if op is None:
-        hint = suggest(syntax.text, [*OPS_BY_SPELLING, "compare"], "docs/language.md lists the ops")
+        hint = suggest(
+            syntax.text, [*OPS_BY_SPELLING, *TENSOR_OPS, "compare"], "docs/language.md lists the ops"
+        )
         raise InputError(f"unknown op `{syntax.token}`", hint, parsed.place(syntax))
     expected = op.arity + len(op.attributes) + (op.signature is Signature.CONVERT)
     if len(arguments) != expected:

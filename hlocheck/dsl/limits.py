@@ -7,3 +7,5 @@ MAX_DEPTH = 100
 MAX_TERMS = 10_000  # in one rule, with its `let`s expanded
 MAX_DIGITS = 1_100  # enough to write any f64 in full
 MAX_DECIMAL_EXPONENT = 1_000
+MAX_SIZE = 2**31 - 1  # of a dimension
+MAX_HLO_BYTES = 50_000_000

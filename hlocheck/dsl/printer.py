@@ -1,9 +1,10 @@
 """The canonical ASCII spelling of expressions and rules. It parses back to the same rule."""
 
-from hlocheck.ir.node import Interpreter, Node
+from hlocheck.ir.node import Attribute, Interpreter, Node
 from hlocheck.ir.rule import Rule
 from hlocheck.ir.types import OWN
 from hlocheck.ops.table import OPS, Signature
+from hlocheck.tensors.table import OPAQUE, TENSOR_OPS
 
 _OR, _AND, _NOT, _COMPARISON, _SUM, _PRODUCT, _SIGN, _ATOM = range(8)
 _BINDING = {
@@ -24,10 +25,36 @@ def _at_least(binding: int, operand: _Text) -> str:
 
 
 class Printer(Interpreter[_Text]):
-    """The text of each node, with how tightly it binds."""
+    """The text of each node, with how tightly it binds. What is shared is written out each time, so the
+    text of a large graph needs a limit."""
+
+    def __init__(self, longest: int | None = None) -> None:
+        super().__init__()
+        self._longest = longest
 
     def interpret(self, node: Node, operands: list[_Text]) -> _Text:
-        if node.op in ("var", "const"):
+        text, binding = (
+            self._tensor_op(node, operands) if node.op in TENSOR_OPS else self._text(node, operands)
+        )
+        return (
+            text[: self._longest] + "..." if self._longest and len(text) > self._longest else text
+        ), binding
+
+    def _attribute(self, attribute: Attribute) -> str:
+        if isinstance(attribute, tuple):
+            return f"[{', '.join(map(self._attribute, attribute))}]"
+        return self(attribute)[0] if isinstance(attribute, Node) else str(attribute)
+
+    def _tensor_op(self, node: Node, operands: list[_Text]) -> _Text:
+        op = TENSOR_OPS[node.op]
+        given = op.shortest(node.attributes)
+        arguments = [*(text for text, _ in operands), *map(self._attribute, given)]
+        return f"{op.name}({', '.join(arguments + [node.type.name] * (op.result == 'given'))})", _ATOM
+
+    def _text(self, node: Node, operands: list[_Text]) -> _Text:
+        if node.op == OPAQUE:
+            return f"{node.label}({', '.join(text for text, _ in operands)})", _ATOM
+        if not node.operands:
             return node.label, _SIGN if node.label.startswith("-") else _ATOM
         op = OPS[node.op]
         if op.name == "not":
@@ -48,12 +75,17 @@ def print_expression(node: Node) -> str:
     return Printer()(node)[0]
 
 
-def print_rewrite(rule: Rule) -> str:
-    return f"{print_expression(rule.lhs)} => {print_expression(rule.rhs)}"
+def print_rewrite(rule: Rule, longest: int | None = None) -> str:
+    return " => ".join(Printer(longest)(side)[0] for side in (rule.lhs, rule.rhs))
+
+
+def shape_text(node: Node) -> str:
+    return node.type.name + f"[{', '.join(map(str, node.shape))}]" * bool(node.shape)
 
 
 def declared_variables(rule: Rule) -> dict[str, str]:
-    return {node.label: node.type.name for node in rule.variables if node.type is not OWN}
+    declared = (node for node in rule.variables if node.type is not OWN or node.shape)
+    return {node.label: shape_text(node) for node in declared}
 
 
 def print_rule(rule: Rule) -> str:

@@ -9,11 +9,13 @@ from hlocheck.dsl.blocks import Form, Statement
 from hlocheck.dsl.infer import Inference, Slot, Typed
 from hlocheck.dsl.source import Span
 from hlocheck.dsl.syntax import Parsed, Syntax, parse_syntax
+from hlocheck.dsl.tensor_calls import attributes_in
 from hlocheck.dsl.tokens import CONSTANTS
-from hlocheck.dsl.typecheck import check_types
+from hlocheck.dsl.typecheck import check_shapes, check_types
 from hlocheck.errors import InputError, Place, suggest
 from hlocheck.ir.rule import Rule
-from hlocheck.ir.types import GROUPS, OWN, PRED, ElementType
+from hlocheck.ir.types import COMPLEX_OF_OWN, GENERIC, GROUPS, PRED, ElementType
+from hlocheck.tensors.sizes import symbols_in
 
 
 @dataclass(frozen=True)
@@ -118,7 +120,7 @@ def _bound_expression(
 def _types_to_check(inference: Inference, named: tuple[ElementType, ...]) -> tuple[ElementType, ...]:
     """A rule in which nothing has the rule's own type is checked once, at a type that it does have."""
     present = [term.slot.type for term in inference.terms]
-    if OWN in present:
+    if any(each in present for each in GENERIC):
         return named or GROUPS["float"]
     shared = [type_ for type_ in named if type_ in present]
     return ((*shared, *(type_ for type_ in present if type_ is not PRED), PRED)[0],)
@@ -133,6 +135,27 @@ def _refuse_overruled_types(inference: Inference, named: ElementType) -> None:
             raise InputError(message, f"check its uses, or write `types: {type_}`", term.place)
 
 
+def _inference(
+    declared: dict[str, fields.Declaration],
+    lets: dict[str, Parsed],
+    expressions: list[Parsed],
+    types: tuple[ElementType, ...],
+) -> Inference:
+    everything = [*expressions, *lets.values()]
+    symbols = {size for each in declared.values() for size in each.shape if isinstance(size, str)}
+    symbols.update(*(symbols_in(each) for parsed in everything for each in attributes_in(parsed, lets)))
+    for name in sorted(symbols & set(declared)):
+        raise InputError(f"`{name}` is both a variable and a size", "rename one", declared[name].place)
+    names_complex = any(
+        re.search(r"(?i)\b(c64|c128|complex|complex_t|i?r?fft)\b", each.span.text) for each in everything
+    )
+    has_complex = any(
+        each.is_complex or each is COMPLEX_OF_OWN
+        for each in (*types, *(each.type for each in declared.values()))
+    )
+    return Inference(declared, lets, symbols, has_complex or names_complex)
+
+
 def build_rule(statements: list[Statement], default_name: str, overrides: Overrides) -> Rule:
     block = _Block(statements)
     name = block.name() or default_name
@@ -140,19 +163,19 @@ def build_rule(statements: list[Statement], default_name: str, overrides: Overri
     const = fields.read_names(block.field("const"))
     broadcast = fields.read_names(block.field("broadcast"))
     named_types = fields.read_types(block.fields["types"]) if "types" in block.fields else ()
-    inference = Inference({each: type_ for each, (type_, _) in declared.items()}, block.lets())
-
+    named_types = overrides.types or named_types
     rewrite = block.rewrite()
+    conditions = [parse_syntax(block.fields["when"])] if "when" in block.fields else []
+    conditions += [overrides.when] if overrides.when else []
+    inference = _inference(declared, block.lets(), [rewrite, *conditions], named_types)
     lhs = inference.expression(rewrite, rewrite.syntax.operands[0])
     rhs = _bound_expression(inference, rewrite, "on the right side", rewrite.syntax.operands[1])
-    for each, (_, place) in declared.items():
-        _require_bound(each, set(inference.variables), "in `vars:`", place)
+    for each, declaration in declared.items():
+        _require_bound(each, set(inference.variables), "in `vars:`", declaration.place)
     for key, names in (("const", const), ("broadcast", broadcast)):
         for each, place in names.items():
             _require_bound(each, set(inference.variables), f"in `{key}:`", place)
 
-    conditions = [parse_syntax(block.fields["when"])] if "when" in block.fields else []
-    conditions += [overrides.when] if overrides.when else []
     when = None
     for parsed in conditions:
         condition = _bound_expression(inference, parsed, "in the precondition")
@@ -162,13 +185,13 @@ def build_rule(statements: list[Statement], default_name: str, overrides: Overri
     if lhs.slot.only_literals or rhs.slot.only_literals:
         inference.unify(lhs.slot, rhs, "the rule")
 
-    named_types = overrides.types or named_types
+    inference.settle(is_complex=bool(named_types) and all(each.is_complex for each in named_types))
     types = _types_to_check(inference, named_types)
     for type_ in types:
         check_types(inference, type_, PRED in named_types)
     if named_types and types[0] not in named_types:
         _refuse_overruled_types(inference, named_types[0])
-    return Rule(
+    rule = Rule(
         name=name,
         lhs=lhs.to_node(),
         rhs=rhs.to_node(),
@@ -184,3 +207,5 @@ def build_rule(statements: list[Statement], default_name: str, overrides: Overri
         broadcast=tuple(broadcast),
         unread=block.field("unread").text or None,
     )
+    check_shapes(rule, inference)
+    return rule

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Context, Decimal
 from functools import cache
 from itertools import pairwise
@@ -16,11 +16,12 @@ from hlocheck.dsl.source import Span
 from hlocheck.dsl.tokens import CONSTANTS, OPERAND_ENDS, Roles, TokenError, too_deep
 from hlocheck.errors import InputError, Place
 from hlocheck.ops.table import OPS_BY_SPELLING
+from hlocheck.tensors.table import TENSOR_OPS
 
 
 @dataclass(frozen=True)
 class Syntax:
-    """A `literal` or a `name` with its text, or a `call` of the op that `text` spells."""
+    """A `literal` or a `name` with its text, a `call` of the op that `text` spells, or a `list`."""
 
     form: str
     text: str
@@ -76,6 +77,9 @@ class _Builder(Transformer[Token, Syntax]):
     def call(self, token: Token, *operands: Syntax) -> Syntax:
         return _call(token.lower(), token, *operands)
 
+    def listed(self, token: Token, *items: Syntax) -> Syntax:
+        return replace(_call("[", token, *items), form="list")
+
     def infix(self, left: Syntax, token: Token, right: Syntax) -> Syntax:
         op = {"AMPERSAND": "and", "CARET": "^"}.get(token.type, token.type.lower())
         if op == "^" and left.text == "e":
@@ -127,7 +131,6 @@ _MISSPELLINGS = {
     ">>": "write `shift_right_arithmetic(A, N)` or `shift_right_logical(A, N)`",
     "=": "write `=>` between the sides of a rule, and `==` to compare",
     "?": "write `select(P, A, B)`",
-    "[": "group with round brackets",
     "{": "group with round brackets",
     ";": "write each rule on a line of its own, with nothing after it",
 }
@@ -138,16 +141,26 @@ def _unexpected_token(span: Span, error: UnexpectedToken) -> InputError:
     at_end = token.type == "$END"
     offset = len(span.text.rstrip()) if at_end else token.start_pos or 0
     found = "the line ends" if at_end else f"found `{token[:20]}`"
-    if not expected & OPERAND_ENDS - {"_RIGHT", "_END_ABS", "_END_FLOOR", "_END_CEIL", "SUPERSCRIPT"}:
+    if not expected & OPERAND_ENDS - {
+        "_RIGHT",
+        "_END_ABS",
+        "_END_FLOOR",
+        "_END_CEIL",
+        "_END_LIST",
+        "SUPERSCRIPT",
+    }:
         closers = {
             "_RIGHT": "`)`",
             "_END_ABS": "`|`",
             "_END_FLOOR": "`⌋`",
             "_END_CEIL": "`⌉`",
+            "_END_LIST": "`]`",
             "ARROW": "`=>`",
         }
         missing = next((text for name, text in closers.items() if name in expected), "the end of the line")
-        if token.type in ("NAME", "NUMBER", "CONSTANT", "_LEFT", "FUNCTION"):
+        if token.type == "LIST":
+            wanted, hint = missing, "take elements with `slice`, and group with round brackets"
+        elif token.type in ("NAME", "NUMBER", "CONSTANT", "_LEFT", "FUNCTION"):
             wanted, hint = "an operator", "write `2 * A` for a product, and `log(A)` for a call"
         elif "ARROW" in expected and at_end:
             wanted, hint = missing, "a rule is `LEFT => RIGHT`"
@@ -166,7 +179,7 @@ def _unexpected_token(span: Span, error: UnexpectedToken) -> InputError:
 def _refuse_hyphenated_opcodes(span: Span) -> None:
     for match in re.finditer(r"\b[a-z]{1,12}(-[a-z]{1,12}){1,2}(?=\()", span.text, re.IGNORECASE):
         spelling = match[0].lower().replace("-", "_")
-        if spelling in OPS_BY_SPELLING:
+        if spelling in OPS_BY_SPELLING or spelling in TENSOR_OPS:
             raise InputError(
                 f"`{match[0]}` reads as a subtraction", f"write `{spelling}`", span.place(match.start())
             )

@@ -9,9 +9,19 @@ from hlocheck.dsl.limits import MAX_DEPTH
 from hlocheck.ops.table import OPS_BY_SPELLING
 
 CONSTANTS = {"inf": "inf", "infinity": "inf", "∞": "inf", "nan": "nan", "true": "true", "false": "false"}
-OPERAND_ENDS = {"NAME", "NUMBER", "CONSTANT", "SUPERSCRIPT", "_RIGHT", "_END_ABS", "_END_FLOOR", "_END_CEIL"}
-_OPENERS = {"_LEFT", "ABS", "FLOOR", "CEIL"}
-_CLOSERS = {"_RIGHT", "_END_ABS", "_END_FLOOR", "_END_CEIL"}
+OPERAND_ENDS = {
+    "NAME",
+    "NUMBER",
+    "CONSTANT",
+    "SUPERSCRIPT",
+    "_RIGHT",
+    "_END_ABS",
+    "_END_FLOOR",
+    "_END_CEIL",
+    "_END_LIST",
+}
+_OPENERS = {"_LEFT", "ABS", "FLOOR", "CEIL", "LIST"}
+_CLOSERS = {"_RIGHT", "_END_ABS", "_END_FLOOR", "_END_CEIL", "_END_LIST"}
 # After any other token a `not` stands inside a tighter operator, and binds like a sign.
 _BEFORE_LOOSE_NOT = {None, "ARROW", "OR", "AND", "NOT", "_COMMA", *_OPENERS}
 

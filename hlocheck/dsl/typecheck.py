@@ -4,9 +4,14 @@ from fractions import Fraction
 
 from hlocheck.dsl.infer import Inference, Typed
 from hlocheck.errors import InputError
-from hlocheck.ir.types import F64, OWN, PRED, UNSIGNED, ElementType, Family
+from hlocheck.ir.rule import Rule
+from hlocheck.ir.types import F32, F64, OWN, PRED, UNSIGNED, ElementType, Family
 from hlocheck.ir.values import literal_value
+from hlocheck.ops.instance import Instance
 from hlocheck.ops.table import OPS, Signature
+from hlocheck.tensors.op import ShapeError
+from hlocheck.tensors.sizes import Shaping, symbols_of
+from hlocheck.tensors.table import TENSOR_OPS
 
 _NAMES = {
     Family.FLOAT: "floats",
@@ -23,20 +28,46 @@ _TYPES_LINES = {
 
 
 def check_types(inference: Inference, own: ElementType, pred_is_named: bool) -> None:
-    def type_of(term: Typed) -> ElementType:
-        return own if term.slot.type is OWN else term.slot.type
-
-    for required, term in inference.own_type_must_be:
-        if required is not own:
-            raise InputError(f"{required} meets {own} here", "write a `convert`", term.place)
+    for wanted, given, term in inference.must_agree:
+        if wanted.at(own) is not given.at(own):
+            raise InputError(f"{wanted.at(own)} meets {given.at(own)} here", "write a `convert`", term.place)
     for term in inference.terms:
-        types = [type_of(each) for each in (term, *term.operands)]
-        if any(type_.family is Family.COMPLEX for type_ in types):
-            continue
+        result, *operands = (each.slot.type.at(own) for each in (term, *term.operands))
         if term.op == "const":
-            _check_literal(term, types[0])
-        elif term.op != "var":
-            _check_op(term, types[0], types[1:], pred_is_named)
+            _check_literal(term, result.part)
+        elif term.op == "complex" and operands[0] not in (F32, F64):
+            raise InputError(
+                f"`complex` is for f32 and f64, not {operands[0]}", "write `types: f32 f64`", term.place
+            )
+        elif term.op in TENSOR_OPS:
+            _check_reducer(term, result)
+        elif term.op in OPS and not any(each.is_complex for each in (result, *operands)):
+            _check_op(term, result, operands, pred_is_named)
+
+
+def _check_reducer(term: Typed, type_: ElementType) -> None:
+    for name in (each for each in term.attributes if isinstance(each, str) and each in OPS):
+        if type_.family not in OPS[name].accepts and not type_.is_complex:
+            raise InputError(
+                f"`{name}` is for {_NAMES[OPS[name].accepts]}, not {type_}", "name other `types:`", term.place
+            )
+
+
+def check_shapes(rule: Rule, inference: Inference) -> None:
+    """With symbols, a left side may be ill-formed at some sizes. Those are no inputs of the rule."""
+    symbols = symbols_of(rule.lhs)
+    for name in (each for each in symbols_of(rule.rhs, rule.when) if each not in symbols):
+        hint = f"the left side has the sizes {', '.join(symbols) or '(none)'}"
+        raise InputError(f"the size `{name}` is not on the left side", hint, rule.place)
+    for type_ in rule.types if not symbols and not Instance(rule, rule.types[0]).is_scalar else ():
+        instance, shaping = Instance(rule, type_), Shaping({})
+        try:
+            for side in filter(None, (instance.written_lhs, instance.written_when)):
+                shaping(side)
+        except ShapeError as error:
+            terms = (each for each in inference.terms if instance.typed(each.to_node()) is shaping.culprit)
+            hint = "give shapes in `vars:`; docs/tensors.md has each op's form"
+            raise InputError(str(error), hint, next(terms, inference.terms[0]).place) from None
 
 
 def _check_op(term: Typed, result: ElementType, operands: list[ElementType], pred_is_named: bool) -> None:
@@ -55,7 +86,9 @@ def _check_op(term: Typed, result: ElementType, operands: list[ElementType], pre
         raise InputError(f"`{name}` is for {_NAMES[accepts]}, not {given}", hint, term.place)
     if op.name == "bitcast_convert" and given.bits != result.bits:
         message = f"{given} and {result} differ in width"
-        raise InputError(message, "an elementwise bitcast keeps the width", term.place)
+        raise InputError(
+            message, "an elementwise bitcast keeps the width; `reinterpret` does not", term.place
+        )
     if op.name == "stochastic_convert" and (operands[1] is not UNSIGNED[given.bits] or not result.is_signed):
         message = f"`{name}` takes {given} and {UNSIGNED[given.bits]}, and gives a signed integer"
         raise InputError(message, f"declare `vars: R: {UNSIGNED[given.bits]}`", term.place)

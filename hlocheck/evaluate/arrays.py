@@ -37,6 +37,7 @@ _LIBRARY: dict[str, Callable[..., Array]] = {
     **{name: getattr(np, each.numpy) for name, each in FUNCTIONS.items() if hasattr(np, each.numpy)},
     "pow": _power,
     "atan2": np.arctan2,
+    "hypot": np.hypot,
     "rsqrt": lambda a: 1 / np.sqrt(a),
     "logistic": lambda a: np.where(a < 0, np.exp(a) / (1 + np.exp(a)), 1 / (1 + np.exp(-a))),
     "erf": lambda a: np.fromiter(map(math.erf, a), a.dtype, len(a)),

@@ -105,7 +105,7 @@ class IdealEvaluator(PointEvaluator):
         return self.arithmetic(op, *operands)
 
     def arithmetic(self, op: str, *operands: Real) -> Real:
-        if any(operand != operand for operand in operands) and op != "pow":
+        if any(operand != operand for operand in operands) and op not in ("pow", "hypot"):
             return math.nan
         if (exact := _rational(op, *operands)) is not None:
             return exact
@@ -135,7 +135,9 @@ class IdealEvaluator(PointEvaluator):
             low, high = reals.bounds(operands[1], self.precision)
             if low < high and reals.is_below_zero(operands[0]):
                 _holds_none(Interval(low, high), math.floor)
-        elif op == "atan2" or (op != "add" and any(isinstance(operand, float) for operand in operands)):
+        elif op in ("atan2", "hypot") or (
+            op != "add" and any(isinstance(operand, float) for operand in operands)
+        ):
             edges = [(0,), (0,)]
         elif op == "div":
             edges[1] = (0,)

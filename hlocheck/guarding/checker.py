@@ -3,7 +3,6 @@
 import time
 from dataclasses import dataclass, replace
 
-from hlocheck.confirmation.confirmer import situate
 from hlocheck.dsl.load import Loader
 from hlocheck.dsl.printer import print_rule
 from hlocheck.ir.kinds import Level, Verdict
@@ -12,7 +11,8 @@ from hlocheck.ir.types import ElementType
 from hlocheck.ops.instance import Inputs
 from hlocheck.options import Options
 from hlocheck.policy import Policy, TypeResult, nothing_decided
-from hlocheck.verifier.pipeline import verify_at_type
+from hlocheck.verifier.recheck import situate
+from hlocheck.verifier.verify import verify_at_type
 
 PROVED = (Verdict.EXACT, Verdict.SOUND, Verdict.FRAGILE)
 

@@ -4,7 +4,6 @@ from collections import Counter
 from dataclasses import replace
 from enum import IntEnum, auto
 
-from hlocheck.confirmation.confirmer import situate
 from hlocheck.dsl.printer import print_rule
 from hlocheck.extraction import CPP_SUFFIXES
 from hlocheck.guarding import cpp
@@ -20,6 +19,7 @@ from hlocheck.ir.rule import Expectation, Rule
 from hlocheck.ir.types import GROUPS, ElementType
 from hlocheck.merge import merge
 from hlocheck.results import RuleResult
+from hlocheck.verifier.recheck import situate
 
 
 class _Rank(IntEnum):
@@ -113,7 +113,9 @@ class Proposals:
         if not any(each.level is Level.ERROR for each in given.findings):
             return "no error was found to guard against, but the rule is not proved"
         if given.findings[0].kind is Kind.SHAPE:
-            return "its sides differ in type, whatever the inputs"
+            return "its sides differ in type or shape, whatever the inputs"
+        if given.findings[0].element:
+            return "guards are sought only for elementwise rules on real numbers"
         if out_of_time:
             return "no guard was proved within the time limit"
         if self.holds_on_a_region:
@@ -121,7 +123,11 @@ class Proposals:
         return "it holds nowhere worth having: of the inputs tried, only in special cases or not at all"
 
     def result(self, out_of_time: bool) -> GuardedRule:
-        faults = [each for each in self._given.findings if each.level is not Level.NOTE]
+        faults = [
+            each
+            for each in self._given.findings
+            if each.level is not Level.NOTE and not each.element and each.steps
+        ]
         test = (
             regression_test(*situate(self._rule, faults[0]), faults[0]) if self._is_cpp and faults else None
         )

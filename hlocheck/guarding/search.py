@@ -21,6 +21,7 @@ from hlocheck.ir.node import Node
 from hlocheck.ir.rule import Rule
 from hlocheck.ir.types import ElementType, Family
 from hlocheck.merge import merge
+from hlocheck.ops.instance import Instance
 from hlocheck.options import Options
 from hlocheck.policy import Policy, TypeResult, nothing_decided
 
@@ -98,7 +99,7 @@ class _Search:
                 Kind.RANGE for result in results for each in result.undecided if each.kind == Kind.RANGE
             }
             checker.options = self._options
-            if rule.variables and Kind.SHAPE not in kinds:
+            if rule.variables and Kind.SHAPE not in kinds and Instance(rule, types[0]).is_scalar:
                 stage = self._bounded if Kind.RANGE in kinds & deny else self._guards
                 with self._spending(1 / (len(groups) - done)):
                     yield from stage(proposals, Checked(replace(rule, types=tuple(types)), results))

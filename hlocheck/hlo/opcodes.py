@@ -1,5 +1,7 @@
 """HLO's names for the elementwise ops of the rule language."""
 
+from hlocheck.ops.table import OPS
+
 _RENAMED = {
     "sub": "subtract",
     "mul": "multiply",
@@ -20,3 +22,19 @@ _RENAMED = {
 
 def opcode_of(op: str) -> str:
     return _RENAMED.get(op) or op.replace("_", "-")
+
+
+# The language's own predicates, and `hypot`, are no opcodes. Comparisons are one opcode.
+NOT_IN_HLO = {
+    "is_nan",
+    "is_inf",
+    "is_integer",
+    "is_even",
+    "is_power_of_two",
+    "signbit",
+    "nonnegative",
+    "hypot",
+}
+ELEMENTWISE = {
+    opcode_of(op.name): op for op in OPS.values() if not op.is_comparison and op.name not in NOT_IN_HLO
+}

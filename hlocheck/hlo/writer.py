@@ -2,7 +2,7 @@
 
 import re
 
-from hlocheck.hlo.opcodes import opcode_of
+from hlocheck.hlo.opcodes import NOT_IN_HLO, opcode_of
 from hlocheck.ir.node import Interpreter, Node, walk
 from hlocheck.ir.types import ElementType
 from hlocheck.ir.values import spell, spell_bits
@@ -10,9 +10,6 @@ from hlocheck.ops.instance import Inputs, Instance
 from hlocheck.ops.lower import expand
 from hlocheck.ops.table import OPS, Signature
 from hlocheck.results import Finding
-
-# Predicates of the rule language that HLO lacks.
-_NOT_IN_HLO = ("is_inf", "is_integer", "is_even", "is_power_of_two", "signbit", "nonnegative")
 
 
 class _Body(Interpreter[str]):
@@ -64,7 +61,7 @@ class _Body(Interpreter[str]):
 
 def regression_test(instance: Instance, inputs: Inputs, finding: Finding) -> str | None:
     """None for a left side that HLO cannot spell."""
-    if any(node.op in _NOT_IN_HLO for node in walk(instance.written_lhs)):
+    if any(node.op in NOT_IN_HLO - {"is_nan"} for node in walk(instance.written_lhs)):
         return None
     body = _Body(instance, inputs)
     body(instance.written_lhs)

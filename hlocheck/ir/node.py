@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 from weakref import WeakValueDictionary
 
 from hlocheck.ir.types import ElementType
-from hlocheck.ir.values import Value, literal_value, round_to
+from hlocheck.ir.values import Value, literal_value, round_to, spell
 
-Attribute = str | int
+# A text or a number. A tensor op's may also be a node, or a tuple of attributes.
+Attribute = Any
+# In a rule as it is written only variables have a shape, and a size may be a symbol.
+Shape = tuple[Any, ...]
 Meaning = TypeVar("Meaning")
 
 
@@ -24,7 +27,7 @@ class Node:
     type: ElementType
     operands: tuple[Node, ...]
     attributes: tuple[Attribute, ...]
-    shape: tuple[int | str, ...]
+    shape: Shape
 
     def __reduce__(self) -> tuple[object, ...]:
         return make, (self.op, self.type, self.operands, self.attributes, self.shape)
@@ -65,18 +68,23 @@ def make(
     type_: ElementType,
     operands: tuple[Node, ...] = (),
     attributes: tuple[Attribute, ...] = (),
-    shape: tuple[int | str, ...] = (),
+    shape: Shape = (),
 ) -> Node:
     key = (op, type_, operands, attributes, shape)
     return _nodes.get(key) or _nodes.setdefault(key, Node(*key))
 
 
-def variable(name: str, type_: ElementType) -> Node:
-    return make("var", type_, attributes=(name,))
+def variable(name: str, type_: ElementType, shape: Shape = ()) -> Node:
+    return make("var", type_, attributes=(name,), shape=shape)
 
 
 def constant(text: str, type_: ElementType) -> Node:
     return make("const", type_, attributes=(text,))
+
+
+def rounded_constant(type_: ElementType, value: Value) -> Node:
+    """A value of the type, which is the same in ideal arithmetic."""
+    return make("const", type_, attributes=(spell(type_, value), ROUNDED))
 
 
 def walk(*roots: Node | None, skip: Callable[[Node], bool] = lambda _: False) -> Iterator[Node]:
@@ -95,6 +103,13 @@ def walk(*roots: Node | None, skip: Callable[[Node], bool] = lambda _: False) ->
 
 def variables_of(*roots: Node | None) -> tuple[Node, ...]:
     return tuple(node for node in walk(*roots) if node.op == "var")
+
+
+def substituted(root: Node, replacements: Mapping[Node, Node]) -> Node:
+    """The replacements themselves are left as they are."""
+    rewriting = Rewriting(lambda node: node)
+    rewriting.meanings |= replacements
+    return rewriting(root)
 
 
 class Interpreter(Generic[Meaning]):

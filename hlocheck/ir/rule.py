@@ -43,4 +43,4 @@ class Rule:
 
     @property
     def variables(self) -> tuple[Node, ...]:
-        return tuple(sorted(variables_of(self.lhs), key=lambda node: node.label))
+        return tuple(sorted(variables_of(self.lhs, self.rhs, self.when), key=lambda node: node.label))

@@ -15,7 +15,7 @@ class Family(Flag):
     INTEGER = SIGNED | UNSIGNED
     NUMBER = INTEGER | FLOAT
     BITWISE = INTEGER | PRED
-    ANY = NUMBER | PRED
+    ANY = NUMBER | PRED  # but for complex numbers, which few ops take
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,6 +41,30 @@ class ElementType:
     @cached_property
     def is_integer(self) -> bool:
         return self.family in Family.INTEGER
+
+    @cached_property
+    def is_complex(self) -> bool:
+        return self.family is Family.COMPLEX
+
+    @property
+    def part(self) -> "ElementType":
+        """The type of `real(A)`."""
+        if self in GENERIC:
+            return REAL_OF_OWN
+        return TYPES[f"f{self.bits // 2}"] if self.is_complex else self
+
+    @property
+    def whole(self) -> "ElementType | None":
+        """The type of `complex(A, A)`, if there is one."""
+        if self in GENERIC:
+            return COMPLEX_OF_OWN
+        return next((each for each in COMPLEX if each.part is self.part), None)
+
+    def at(self, own: "ElementType") -> "ElementType":
+        """This type, in a rule whose own type is `own`."""
+        if self is COMPLEX_OF_OWN:
+            return own.whole or own
+        return own if self is OWN else own.part if self is REAL_OF_OWN else self
 
     @cached_property
     def is_signed(self) -> bool:
@@ -104,6 +128,9 @@ COMPLEX = tuple(ElementType(f"c{bits}", Family.COMPLEX, bits, f"complex{bits}") 
 
 # Stands for "the rule's own type" until the rule is instantiated at one of its `types:`.
 OWN = ElementType("T", Family.ANY, 0, "")
+REAL_OF_OWN = ElementType("real_T", Family.ANY, 0, "")
+COMPLEX_OF_OWN = ElementType("complex_T", Family.ANY, 0, "")
+GENERIC = (OWN, REAL_OF_OWN, COMPLEX_OF_OWN)
 
 TYPES = {
     type_.name: type_
@@ -119,4 +146,4 @@ GROUPS = {
 
 
 def _named(name: str) -> ElementType:
-    return OWN if name == OWN.name else TYPES[name]
+    return TYPES.get(name) or next(each for each in GENERIC if each.name == name)

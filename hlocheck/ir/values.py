@@ -145,6 +145,13 @@ def read_bits(type_: ElementType, text: str) -> int:
     return to_bits(type_, round_to(type_, float(text))) | text.startswith("-") << type_.bits - 1
 
 
+def split_complex(text: str) -> tuple[str, str]:
+    """The parts of `1.0-0.0j`. Raises ValueError."""
+    if not (match := re.fullmatch(r"(.+?)(?<!e)(?:\+|(?=-))(.+)j", text)):
+        raise ValueError(text)
+    return match[1], match[2]
+
+
 def literal_value(type_: ElementType, text: str) -> Fraction | Value:
     """What a literal means before rounding: a Fraction, or a float for a zero, an infinity or NaN."""
     if text in ("true", "false"):

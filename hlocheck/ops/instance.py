@@ -4,7 +4,7 @@ from functools import cached_property
 
 from hlocheck.ir.node import ROUNDED, Interpreter, Node, make, walk
 from hlocheck.ir.rule import Rule
-from hlocheck.ir.types import OWN, ElementType, Family
+from hlocheck.ir.types import ElementType
 from hlocheck.ops.lower import Lowering, rounds
 from hlocheck.ops.table import OPS
 from hlocheck.ops.term import truth
@@ -26,7 +26,7 @@ class _Instantiation(Interpreter[Node]):
                 else operand
                 for operand in operands
             ]
-        return node.with_operands(tuple(operands), self._own if node.type is OWN else node.type)
+        return node.with_operands(tuple(operands), node.type.at(self._own))
 
 
 class Instance:
@@ -35,7 +35,7 @@ class Instance:
     def __init__(self, rule: Rule, type_: ElementType) -> None:
         self.rule = rule
         self.type = type_
-        instantiate = self._instantiate = _Instantiation(type_)
+        instantiate = self.typed = _Instantiation(type_)
         self.variables = tuple(map(instantiate, rule.variables))
         self.written_lhs = instantiate(rule.lhs)
         self.written_rhs = instantiate(rule.rhs)
@@ -44,7 +44,7 @@ class Instance:
 
     def core(self, node: Node) -> Node:
         """Any expression over the rule's variables, at this type and in core ops."""
-        return self.lower(self._instantiate(node))
+        return self.lower(self.typed(node))
 
     @cached_property
     def lhs(self) -> Node:
@@ -64,9 +64,13 @@ class Instance:
         return any(node.op == "bitcast_convert" for node in walk(self.written_lhs, self.written_rhs))
 
     @cached_property
-    def has_complex(self) -> bool:
+    def is_scalar(self) -> bool:
+        """Whether it has only real numbers and elementwise ops, and so has a core."""
         nodes = walk(self.written_lhs, self.written_rhs, self.written_when)
-        return any(node.type.family is Family.COMPLEX for node in nodes)
+        return all(
+            (node.op in OPS or node.op in ("var", "const")) and not node.shape and not node.type.is_complex
+            for node in nodes
+        )
 
     @cached_property
     def shared_parts(self) -> list[Node]:

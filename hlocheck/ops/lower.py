@@ -5,8 +5,10 @@ from hlocheck.ops.functions import FUNCTIONS
 from hlocheck.ops.table import OPS, Signature
 from hlocheck.ops.term import Term
 
-_COMMUTATIVE = frozenset({"add", "mul", "mulhi", "and", "or", "xor", "eq"})
-_ROUNDING = frozenset({"add", "mul", "div", "pow", "atan2", "convert", "reduce_precision", *FUNCTIONS})
+_COMMUTATIVE = frozenset({"add", "mul", "mulhi", "and", "or", "xor", "eq", "hypot"})
+_ROUNDING = frozenset(
+    {"add", "mul", "div", "pow", "atan2", "hypot", "convert", "reduce_precision", *FUNCTIONS}
+)
 
 
 def rounds(node: Node) -> bool:

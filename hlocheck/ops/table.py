@@ -98,8 +98,9 @@ _ARITHMETIC = (
        expand=lambda low, a, high: a.apply("max", low).apply("min", high)),
     Op("mulhi", "A B", INTEGER, "the high half of the double-width product", "lax.mulhi({0}, {1})"),
     Op("copy", "A", ANY, "`A`", "{0}", expand=lambda a: a),
-    Op("real", "A", FLOAT, "`A`", "{0}", expand=lambda a: a),
-    Op("imag", "A", FLOAT, "0", "lax.full_like({0}, 0)", expand=lambda a: a.like(0)),
+    Op("real", "A", FLOAT, "the real part", "jax.numpy.real({0})", expand=lambda a: a),
+    Op("imag", "A", FLOAT, "the imaginary part", "jax.numpy.imag({0})", expand=lambda a: a.like(0)),
+    Op("complex", "A B", FLOAT, "`A + Bi`, of f32 or f64", "lax.complex({0}, {1})"),
 )
 
 _FUNCTIONS = (
@@ -118,6 +119,8 @@ _FUNCTIONS = (
     _function("asin", "inverse sine", "arcsin"),
     _function("acos", "inverse cosine", "arccos"),
     Op("atan2", "Y X", FLOAT, "the angle of the point (X, Y)", "lax.atan2({0}, {1})", ("arctan2",)),
+    Op("hypot", "A B", FLOAT, "`sqrt(A * A + B * B)`, rounded once; infinite if either is",
+       "jax.numpy.hypot({0}, {1})"),
     _function("sinh", "hyperbolic sine"),
     _function("cosh", "hyperbolic cosine"),
     _function("tanh", "hyperbolic tangent"),

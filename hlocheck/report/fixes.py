@@ -12,7 +12,8 @@ from hlocheck.results import RuleResult
 
 
 def has_fix(rule: RuleResult) -> bool:
-    return rule.verdict is Verdict.UNSOUND
+    """Guards are sought only for elementwise rules on real numbers."""
+    return rule.verdict is Verdict.UNSOUND and any(each.steps and not each.element for each in rule.findings)
 
 
 def repeated(flag: str, values: Iterable[str] | None) -> list[str]:

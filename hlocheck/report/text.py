@@ -2,16 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import groupby
 
 from rich.text import Text
 
 from hlocheck.ir.kinds import Kind, Level, Verdict
 from hlocheck.report.style import COLOURS, MANY_RULES, counted, label, line
-from hlocheck.results import Finding, Report, RuleDescription, RuleResult, Run
+from hlocheck.results import Finding, Report, RuleDescription, RuleResult, Run, inputs_text, shown
 
 MEANINGS = {
-    Kind.SHAPE: "the sides differ in type",
+    Kind.SHAPE: "the sides differ in type or shape",
     Kind.VALUE: "the sides are different numbers, even without rounding",
     Kind.DOMAIN: "finite inputs make one side NaN or infinite, even without rounding",
     Kind.NONFINITE: "the sides treat a NaN or an infinite input differently",
@@ -24,16 +25,34 @@ _WIDEST_EXPRESSION = 56
 _MOST_STEPS_A_SIDE = 12
 
 
-def _at(finding: Finding) -> str:
-    return ", ".join(f"{name} = {value}" for name, value in finding.inputs.items())
+def _place(finding: Finding) -> str:
+    """Of the element that differs, if a result has more than one."""
+    at = finding.element
+    words = [f"the {'real' if at.part == 'real' else 'imaginary'} part"] * bool(at.part) if at else []
+    words += [f"element {list(at.index)}"] if at and at.index else []
+    return " of ".join([*words, *([f"result {at.output}"] if at and at.output else [])])
 
 
 def counterexample(finding: Finding) -> str:
+    lhs, rhs, at = shown(finding.lhs), shown(finding.rhs), inputs_text(finding)
     if finding.kind is Kind.SHAPE:
         types = {step.side: step.type for step in finding.steps}
-        return f"the left side is {types.get('lhs')} and the right side is {types.get('rhs')}"
-    at = f"at {_at(finding)} " if finding.inputs else ""
-    return f"{at}the left side is {finding.lhs} and the right side is {finding.rhs}"
+        lhs, rhs = types.get("lhs", lhs), types.get("rhs", rhs)
+        at = inputs_text(replace(finding, inputs={}))
+    is_one_of_many = finding.element and finding.element.index and isinstance(finding.lhs, str)
+    where = (
+        f", in {_place(replace(finding, element=replace(finding.element, part=None)))}"
+        if is_one_of_many and finding.element
+        else ""
+    )
+    return f"{f'at {at} ' * bool(at)}the left side is {lhs} and the right side is {rhs}{where}"
+
+
+def verdict_label(result: RuleResult) -> tuple[str, str]:
+    """A proof for small sizes is never shown as one for all."""
+    word, style = label(result.verdict)
+    is_bounded = result.bound is not None and result.verdict not in (Verdict.UNSOUND, Verdict.UNKNOWN)
+    return word + f" up to size {result.bound}" * is_bounded, style
 
 
 def age_of(finding: Finding) -> str:
@@ -73,13 +92,13 @@ def _step_lines(finding: Finding) -> Iterator[Text]:
     shows_ideal = finding.kind in (Kind.RANGE, Kind.UNSTABLE, Kind.ROUNDING)
     for side, group in groupby(finding.steps, key=lambda step: step.side):
         steps, title = list(group), "left" if side == "lhs" else "right"
-        shown = [
+        kept = [
             step for index, step in enumerate(steps) if step.fault or len(steps) - index <= _MOST_STEPS_A_SIDE
         ]
-        if len(shown) < len(steps):
-            yield line(2, (f"{title:7}({counted(len(steps) - len(shown), 'earlier step')} left out)", "dim"))
+        if len(kept) < len(steps):
+            yield line(2, (f"{title:7}({counted(len(steps) - len(kept), 'earlier step')} left out)", "dim"))
             title = ""
-        for step in shown:
+        for step in kept:
             text = step.expression if len(step.expression) <= width else step.expression[: width - 3] + "..."
             ideal = (
                 f"  (ideally {step.ideal})" if shows_ideal and step.ideal not in (None, step.value) else ""
@@ -116,11 +135,20 @@ def _finding_lines(findings: list[Finding], in_full: bool) -> Iterator[Text]:
     heading = label(first.level), " ", (first.kind, "bold"), f" in {first.type}{also}{age_of(first)}: "
     if not in_full:
         status = [part for run in first.runs for part in (", ", label(run.status))]
-        yield line(1, *heading, f"{_at(first) or 'it'} gives {first.lhs} and {first.rhs}", *status)
+        yield line(
+            1,
+            *heading,
+            f"{inputs_text(first) or 'it'} gives {shown(first.lhs)} and {shown(first.rhs)}",
+            *status,
+        )
         return
     yield line(1, *heading, MEANINGS[first.kind])
-    if first.inputs:
-        yield line(2, ("input  ", "dim"), (_at(first), "bold"))
+    if first.inputs or first.sizes:
+        yield line(2, ("input  ", "dim"), (inputs_text(first), "bold"))
+    if place := _place(first):
+        yield line(2, ("in     ", "dim"), place)
+    if first.remark:
+        yield line(2, ("note   ", "dim"), first.remark)
     yield from _step_lines(first)
     for run in first.runs:
         yield from _run_lines(run)
@@ -148,9 +176,12 @@ def _answers(
 
 
 def _proof_lines(result: RuleResult, verbose: bool) -> Iterator[Text]:
-    proofs = [each for each in result.proofs if verbose or each.method != "the types"]
+    proofs = [each for each in result.proofs if verbose or each.method not in ("the types", "the shapes")]
+    bound = f" up to size {result.bound}" * (result.bound is not None)
     yield from _answers(
-        "proved absent", ((each.kind, each.type, f", by {each.method}") for each in proofs), result.types
+        "proved absent",
+        ((each.kind, each.type, f"{bound}, by {each.method}") for each in proofs),
+        result.types,
     )
     errors = [each for each in result.undecided if each.level is Level.ERROR]
     yield from _answers(
@@ -192,7 +223,7 @@ def _one_line(result: RuleResult) -> Text:
     padding = " " * (max(map(len, Verdict)) - len(result.verdict))
     at = f"line {result.source.line}  " if result.source and result.source.line else ""
     return line(
-        0, label(result.verdict), f"{padding}  ", (at, "dim"), (result.name, "bold"), f"  {result.rule}"
+        0, verdict_label(result), f"{padding}  ", (at, "dim"), (result.name, "bold"), f"  {result.rule}"
     )
 
 
@@ -206,8 +237,13 @@ def brief_lines(result: RuleResult) -> Iterator[Text]:
 def rule_lines(result: RuleResult, verbose: bool = False) -> Iterator[Text]:
     yield from heading_lines(result)
     yield Text()
-    yield line(1, label(result.verdict), f": {sentence(result)}")
+    yield line(1, verdict_label(result), f": {sentence(result)}")
     yield Text()
+    yield from evidence_lines(result, verbose)
+    yield Text()
+
+
+def evidence_lines(result: RuleResult, verbose: bool) -> Iterator[Text]:
     for (level, *_), group in groupby(
         result.findings, key=lambda each: (each.level, each.kind, each.preexisting)
     ):
@@ -215,16 +251,16 @@ def rule_lines(result: RuleResult, verbose: bool = False) -> Iterator[Text]:
         for findings in [[each] for each in group] if verbose else [list(group)]:
             yield from _finding_lines(findings, in_full)
     yield from _proof_lines(result, verbose)
-    yield Text()
 
 
 def test_lines(result: RuleResult) -> Iterator[Text]:
+    bound = f" (up to size {result.bound})" * (result.bound is not None)
     if not result.expect:
         yield line(
             0, ("skip", "yellow"), f"  {result.name}: it has no `expect:` line; it is {result.verdict}"
         )
     elif not result.mismatches:
-        yield line(0, ("pass", "green"), f"  {result.name}: {', '.join(result.expect)}")
+        yield line(0, ("pass", "green"), f"  {result.name}: {', '.join(result.expect)}{bound}")
     else:
         yield line(0, ("FAIL", "bold red"), f"  {result.name}: {'; '.join(result.mismatches)}")
         yield Text()

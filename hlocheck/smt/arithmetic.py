@@ -189,6 +189,15 @@ def _saturated(type_: ElementType, a: Number) -> Formula:
     )
 
 
+class IndexReading:
+    """Integers that are used as indices, in Z3's arithmetic. What it does not know it leaves open."""
+
+    def __init__(self) -> None:
+        theory = _Theory()
+        self.read = _Reading(theory, rounded=True)
+        self.facts = theory.sizes.facts
+
+
 class ArithmeticEncoding:
     def __init__(self, instance: Instance, ulps: int, ideal: bool, unknowns: Sequence[Node] = ()) -> None:
         """In the ideal results, each of `unknowns` is any number at all. What holds then holds of it too."""

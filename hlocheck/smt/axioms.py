@@ -50,7 +50,7 @@ class Axioms:
         if function:
             self._describe_function(use, function)
         else:
-            self.facts += {"pow": _power_facts, "atan2": _atan2_facts, "rem": _remainder_facts}[op](use)
+            self.facts += _FACTS[op](use)
         for other in self._uses:
             if (other.op, other.type) == (op, type_):
                 self.facts += _relations(use, other)
@@ -183,6 +183,19 @@ def _atan2_facts(use: Use) -> list[Formula]:
     return [z3.If(z3.Or(z3.fpIsNaN(x), z3.fpIsNaN(y)), z3.fpIsNaN(result), shape)]
 
 
+def _hypot_facts(use: Use) -> list[Formula]:
+    (x, y), result = map(z3.fpAbs, use.operands), use.result
+    shape = z3.And(
+        z3.fpIsPositive(result),
+        z3.fpGEQ(result, x),
+        z3.fpGEQ(result, y),
+        z3.Implies(z3.fpIsZero(x), result == y),
+        z3.Implies(z3.fpIsZero(y), result == x),
+    )
+    unless_infinite = z3.If(z3.Or(z3.fpIsNaN(x), z3.fpIsNaN(y)), z3.fpIsNaN(result), shape)
+    return [z3.If(z3.Or(z3.fpIsInf(x), z3.fpIsInf(y)), result == use.constant(math.inf), unless_infinite)]
+
+
 def _remainder_facts(use: Use) -> list[Formula]:
     """SMT-LIB's `fp.rem` is another op, and far too slow to derive this one from."""
     (x, y), result = use.operands, use.result
@@ -196,3 +209,6 @@ def _remainder_facts(use: Use) -> list[Formula]:
         z3.Implies(modulus == use.constant(2.0), z3.fpIsZero(result) == is_even(use.type, x)),
     )
     return [z3.If(z3.And(is_finite(x), z3.fpGT(modulus, use.constant(0.0))), shape, z3.fpIsNaN(result))]
+
+
+_FACTS = {"pow": _power_facts, "atan2": _atan2_facts, "hypot": _hypot_facts, "rem": _remainder_facts}

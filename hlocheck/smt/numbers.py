@@ -136,6 +136,11 @@ class Numbers:
         nan = Or(a.nan, And(a.negative, Not(a.zero)))
         return _classified(nan, a.inf, a.zero, a.negative, self.sizes.root(a.size, 2))
 
+    def hypot(self, a: Number, b: Number) -> Number:
+        root = self.sqrt(self.add(self.mul(a, a), self.mul(b, b)))
+        inf = Or(a.inf, b.inf)
+        return Number(And(root.nan, Not(inf)), inf, And(a.zero, b.zero), self.false, root.size)
+
     def cbrt(self, a: Number) -> Number:
         return replace(a, size=self.sizes.root(a.size, 3))
 

@@ -4,44 +4,25 @@ import time
 from collections.abc import Iterator
 from functools import cached_property
 
-import numpy as np
-
 from hlocheck.ir.kinds import Kind, Level
 from hlocheck.ir.node import Node, walk
-from hlocheck.ir.rule import Rule
-from hlocheck.ir.types import ElementType
 from hlocheck.ops.instance import Instance
 from hlocheck.ops.lower import rounds
 from hlocheck.options import Engine, Options
-from hlocheck.policy import Goal, Policy, TypeResult, nothing_decided
+from hlocheck.policy import Goal
 from hlocheck.smt.arithmetic import ArithmeticEncoding
 from hlocheck.smt.bits import BitEncoding
-from hlocheck.smt.solvers import Effort, start_afresh
+from hlocheck.smt.solvers import Effort
 from hlocheck.verifier import intervals
 from hlocheck.verifier.ledger import IDEAL_KINDS, Ledger
 from hlocheck.verifier.samples import Sampler
 from hlocheck.verifier.search import End, Search, hunt
-from hlocheck.verifier.summary import Summary
 from hlocheck.verifier.sweep import SWEEP, can_enumerate, enumerate_inputs, sweep
 
-_EFFORTS = (1, 6, 40, 2000)
+EFFORTS = (1, 6, 40, 2000)
+SAME_EXPRESSION = "the ops' definitions, which make the sides one expression"
 _ENUMERATED_AT_ONCE = 17  # bits of input
 _ENUMERATED_AT_LAST = 25
-
-
-def verify_at_type(rule: Rule, type_: ElementType, options: Options) -> Iterator[TypeResult]:
-    """Yields what is known after each stage, so that little is lost if a solver has to be killed."""
-    instance = Instance(rule, type_)
-    if instance.has_complex:
-        yield nothing_decided(Policy(rule, options), type_.name, "complex numbers are not modelled yet")
-        return
-    start_afresh()
-    pipeline = Pipeline(instance, options)
-    summary = Summary(pipeline.ledger, options, pipeline.deadline)
-    with np.errstate(all="ignore"):
-        for _ in pipeline.stages():
-            yield summary.result(finished=False)
-        yield summary.result(finished=True)
 
 
 class Pipeline:
@@ -85,6 +66,18 @@ class Pipeline:
         return Search(self.ledger, encoding, offers_models=False)
 
     def stages(self) -> Iterator[None]:
+        self.cheap_evidence()
+        yield
+        for work in EFFORTS:
+            yield from self.ask_solvers(work)
+            if (
+                self.options.errors_suffice
+                and self.ledger.witness is not None
+                and self.ledger.errors_are_settled
+            ):
+                return
+
+    def cheap_evidence(self) -> None:
         ledger = self.ledger
         self.rule_out_by_types()
         if not self.only_z3:
@@ -94,25 +87,23 @@ class Pipeline:
                 sweep(ledger, self.sampler.sweep())
             if ledger.open_goals and can_enumerate(self.instance, _ENUMERATED_AT_ONCE):
                 enumerate_inputs(ledger, self.deadline, [])
-            yield
         if ledger.is_open(Goal(Kind.RANGE)) and intervals.stays_in_range(self.instance):
             ledger.prove([Goal(Kind.RANGE)], intervals.METHOD)
-        for work in _EFFORTS:
-            effort = Effort(work, self.deadline)
-            for stage in (
-                self.meet_precondition,
-                self.prove_exact,
-                self.prove_ideal,
-                self.search_bits,
-                self.enumerate,
-            ):
-                if ledger.is_vacuous or effort.seconds_left <= 0:
-                    return
-                if ledger.witness is not None or stage == self.meet_precondition:
-                    stage(effort)
-                    yield
-            if self.options.errors_suffice and ledger.witness is not None and ledger.errors_are_settled:
+
+    def ask_solvers(self, work: int) -> Iterator[None]:
+        effort = Effort(work, self.deadline)
+        for stage in (
+            self.meet_precondition,
+            self.prove_exact,
+            self.prove_ideal,
+            self.search_bits,
+            self.enumerate,
+        ):
+            if self.ledger.is_vacuous or effort.seconds_left <= 0:
                 return
+            if self.ledger.witness is not None or stage == self.meet_precondition:
+                stage(effort)
+                yield
 
     def rule_out_by_types(self) -> None:
         instance, ledger = self.instance, self.ledger
@@ -124,7 +115,7 @@ class Pipeline:
             rule_out("the types", *set(Kind) - {Kind.SHAPE})
             return
         if instance.lhs is instance.rhs:
-            rule_out("the ops' definitions, which make the sides one expression", *Kind)
+            rule_out(SAME_EXPRESSION, *Kind)
         rule_out("the types", Kind.SHAPE)
         if not any(node.type.is_float for node in instance.variables):
             rule_out("the types", Kind.NONFINITE)
@@ -144,7 +135,7 @@ class Pipeline:
         """The open goals that the verdict hangs on. The first round also looks at the other error kinds."""
         ledger, policy = self.ledger, self.ledger.policy
         is_unsound = ledger.has_found(Level.ERROR)
-        last_work_on_warnings = _EFFORTS[1] if self.only_z3 else _EFFORTS[0]
+        last_work_on_warnings = EFFORTS[1] if self.only_z3 else EFFORTS[0]
 
         def is_worth(goal: Goal) -> bool:
             level = policy.level(goal)
@@ -212,11 +203,7 @@ class Pipeline:
 
     def enumerate(self, effort: Effort) -> None:
         """The last resort, since it may judge a great many inputs one by one."""
-        if (
-            effort.work != _EFFORTS[1]
-            or self.only_z3
-            or not can_enumerate(self.instance, _ENUMERATED_AT_LAST)
-        ):
+        if effort.work != EFFORTS[1] or self.only_z3 or not can_enumerate(self.instance, _ENUMERATED_AT_LAST):
             return
         goals = self.worth_effort(effort)
         if goals or (self.ledger.open_goals and not self.ledger.has_difference):

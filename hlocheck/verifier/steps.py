@@ -133,13 +133,12 @@ class Trace:
 
     def steps(self, kind: Kind) -> tuple[Step, ...]:
         faulty, fault = next(self._faults(kind))
-        print_node, steps = Printer(), []
+        print_node, steps = Printer(_LONGEST_EXPRESSION), []
         for root in self._roots:
             places = [place for place in self._places if place.side == root.side]
             for index, place in enumerate(places):
                 if len(places) - index <= _MOST_STEPS_A_SIDE or place == faulty:
                     node, text = place.node, print_node(place.node)[0]
-                    text = text if len(text) <= _LONGEST_EXPRESSION else text[:_LONGEST_EXPRESSION] + "..."
                     shown = self.spelled(node), self._spelled_ideal(node), fault if place == faulty else None
                     steps.append(Step(place.side, text, node.type.name, *shown))
         return tuple(steps)

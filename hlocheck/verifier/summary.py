@@ -1,11 +1,13 @@
 """A ledger's contents as results: counterexamples shrunk and explained, and reasons for what is open."""
 
 import time
+from collections.abc import Collection
 from dataclasses import replace
 
 from hlocheck.ir.kinds import Kind, Level
+from hlocheck.ops.instance import Inputs
 from hlocheck.options import Options
-from hlocheck.policy import Goal, TypeResult, nothing_decided
+from hlocheck.policy import Goal, Policy, TypeResult, nothing_decided
 from hlocheck.results import Finding, Proof, Undecided
 from hlocheck.verifier.ledger import Ledger
 from hlocheck.verifier.shrink import shrink
@@ -13,6 +15,15 @@ from hlocheck.verifier.steps import describe
 from hlocheck.verifier.sweep import SWEEP
 
 _SECONDS_TO_SHRINK = 2.0
+
+
+def named_goals(policy: Policy, goals: Collection[Goal]) -> list[tuple[str, Goal]]:
+    """Where both halves of a split kind have one answer, it is given once, for the kind."""
+    named: dict[str, Goal] = {}
+    for goal in (each for each in policy.goals if each in goals):
+        is_whole = all(other in goals for other in policy.goals if other.kind is goal.kind)
+        named.setdefault(goal.kind if is_whole else str(goal), goal)
+    return list(named.items())
 
 
 class Summary:
@@ -29,43 +40,38 @@ class Summary:
         if ledger.witness is None:
             reason = "no input was found that meets `when:`, and none was ruled out"
             if ledger.reads_nan_bits or not ledger.instance.written_when:
-                reason = self._reason(None, finished)
+                reason = self.reason(None, finished)
             return nothing_decided(policy, self._type, reason)
         findings = (self._finding(goal) for goal in policy.goals if goal in ledger.found)
         proofs = (
-            Proof(name, self._type, ledger.proved[goal]) for name, goal in self._named(list(ledger.proved))
+            Proof(name, self._type, ledger.proved[goal]) for name, goal in named_goals(policy, ledger.proved)
         )
         questions = (
-            Undecided(name, self._type, self._reason(goal, finished), policy.level(goal))
-            for name, goal in self._named(ledger.open_goals)
+            Undecided(name, self._type, self.reason(goal, finished), policy.level(goal))
+            for name, goal in named_goals(policy, ledger.open_goals)
         )
         return TypeResult(self._type, tuple(findings), tuple(proofs), tuple(questions), is_met=True)
 
-    def _named(self, goals: list[Goal]) -> list[tuple[str, Goal]]:
-        """Where both halves of a split kind have one answer, it is given once, for the kind."""
-        named: dict[str, Goal] = {}
-        for goal in self._ledger.policy.goals:
-            if goal in goals:
-                is_whole = all(
-                    other in goals for other in self._ledger.policy.goals if other.kind is goal.kind
-                )
-                named.setdefault(goal.kind if is_whole else str(goal), goal)
-        return list(named.items())
+    def shrunk(self, goal: Goal) -> Inputs:
+        ledger, found = self._ledger, self._ledger.found[goal]
+        deadline = min(time.monotonic(), self._deadline) + _SECONDS_TO_SHRINK
+        return shrink(
+            ledger.instance,
+            found.inputs,
+            lambda at: ledger.judge(at) == goal,
+            deadline,
+            found.found_by == SWEEP,
+        )
 
     def _finding(self, goal: Goal) -> Finding:
         ledger = self._ledger
         if goal not in self._findings:
-            found = ledger.found[goal]
-            deadline = min(time.monotonic(), self._deadline) + _SECONDS_TO_SHRINK
-            was_swept = found.found_by == SWEEP
-            inputs = shrink(
-                ledger.instance, found.inputs, lambda at: ledger.judge(at) == goal, deadline, was_swept
-            )
-            finding = describe(ledger.instance, goal.kind, inputs, ledger.ulps)
-            self._findings[goal] = replace(finding, level=ledger.policy.level(goal), found_by=found.found_by)
+            finding = describe(ledger.instance, goal.kind, self.shrunk(goal), ledger.ulps)
+            found_by = ledger.found[goal].found_by
+            self._findings[goal] = replace(finding, level=ledger.policy.level(goal), found_by=found_by)
         return self._findings[goal]
 
-    def _reason(self, goal: Goal | None, finished: bool) -> str:
+    def reason(self, goal: Goal | None, finished: bool) -> str:
         ledger = self._ledger
         if ledger.reads_nan_bits:
             return "it depends on the sign or payload of a computed NaN, which XLA leaves open"

@@ -25,7 +25,7 @@ SWEEP = "the sweep"
 _PLAINEST_PER_GROUP = 2
 _OTHERS_PER_GROUP = 2
 _MOST_GUESSES = 6_000
-_APPROXIMATED_IN_F64 = frozenset({*FUNCTIONS, "pow", "atan2"}) - {"sqrt"}
+_APPROXIMATED_IN_F64 = frozenset({*FUNCTIONS, "pow", "atan2", "hypot"}) - {"sqrt"}
 
 
 class _Scan:

@@ -144,7 +144,7 @@ def can_be_met(when: Node) -> bool:
     for point in islice(product(*candidates), _MOST_TRIED_POINTS):
         if _is_true(when, {each.label: bits for each, bits in zip(variables, point, strict=True)}):
             return True
-    from hlocheck.verifier.pipeline import verify_at_type  # the solvers are slow to import
+    from hlocheck.verifier.verify import verify_at_type  # the solvers are slow to import
 
     *_, result = verify_at_type(Rule("", when, when, when, (PRED,)), PRED, Options(timeout=2))
     return result.is_met is not False

@@ -1,0 +1,132 @@
+"""The smallest differences between two modules, as a chain of replacements that turns one into the other."""
+
+import itertools
+import math
+
+from hlocheck.checking.canonical import COMMUTATIVE, Canonical, View
+from hlocheck.checking.cuts import Difference, nearby, rules_for
+from hlocheck.checking.fingerprints import Fingerprints
+from hlocheck.ir.node import Node, walk
+from hlocheck.tensors.table import OPAQUE
+
+_MOST_PASSES = 100
+_MOST_GUESSES = 12
+
+
+class _Replacing(Canonical):
+    """The form of the first module, in which each node that is gone becomes what the second has for it."""
+
+    def __init__(self, differences: "Differences") -> None:
+        super().__init__(differences.ranks)
+        self._differences = differences
+
+    def made(self, node: Node) -> View:
+        same = super().made(node)
+        return self._differences.replacement(node) or same
+
+
+class Differences:
+    """`lhs` and `rhs` are the results in canonical form."""
+
+    def __init__(self, before: tuple[Node, ...], after: tuple[Node, ...]) -> None:
+        self.ranks: dict[Node, int] = {}
+        form = Canonical(self.ranks)
+        self.lhs, self.rhs = (tuple(map(form.tensor, results)) for results in (before, after))
+        self._old, self._after = set(walk(*self.lhs)), set(walk(*self.rhs))
+        self._new = [
+            node
+            for node in walk(*self.rhs)
+            if node.op == "const" or (node not in self._old and node.op != "broadcast")
+        ]
+        self._fingerprints = Fingerprints()
+        self._replacements: dict[Node, View | None] = {}
+        self._chain: list[Difference] = []
+        # For each node that both modules have, after how many replacements they do.
+        self._shared_since = dict.fromkeys(self._old & self._after, 0)
+        self.each = self._find(before)
+
+    def _difference(self, lhs: Node, rhs: Node) -> Difference:
+        now = len(self._chain)
+        return Difference(lhs, rhs, lambda node: self._shared_since.get(node, math.inf) <= now)
+
+    def replacement(self, node: Node) -> View | None:
+        if node in self._after:
+            self._shared_since.setdefault(node, len(self._chain))
+            return None
+        if node not in self._replacements:
+            own = (each for each in nearby(node) if each in self._after)
+            guesses = (
+                ()
+                if node.op in ("var", "const", OPAQUE)
+                else self._fingerprints.guesses(node, [*own, *self._new])
+            )
+            likely = (
+                each for each in itertools.islice(guesses, _MOST_GUESSES) if self._holds_locally(node, each)
+            )
+            self._replace(node, next(likely, None))
+        return self._replacements[node]
+
+    def _holds_locally(self, node: Node, view: View) -> bool:
+        """Nodes also agree by chance, as when a factor of both is 0 at every sample."""
+        rules = rules_for(self._difference(node, view.at(node.shape)))
+        return any(
+            self._fingerprints.agree_somewhere(rule.lhs, rule.rhs) for rule in itertools.islice(rules, 2)
+        )
+
+    def _replace(self, node: Node, view: View | None) -> None:
+        self._replacements[node] = view
+        if view:
+            self._chain.append(self._difference(node, view.at(node.shape)))
+            for each in list(walk(view.node, skip=self._shared_since.__contains__)):
+                self._shared_since[each] = len(self._chain)
+
+    def _can_replace(self, node: Node) -> bool:
+        """Everywhere at once, which would be wrong for a node that the second module still has."""
+        return (
+            node not in self._after
+            and node.op not in ("var", "const", "broadcast")
+            and node in self._replacements
+        )
+
+    def _smallest(self, lhs: Node, rhs: Node) -> tuple[Node, Node]:
+        """From the top, past the consumers that both share."""
+        found = lhs, rhs
+        while (lhs.op, lhs.attributes, len(lhs.operands)) == (rhs.op, rhs.attributes, len(rhs.operands)):
+            orders = [rhs.operands, *[rhs.operands[::-1]] * (lhs.op in COMMUTATIVE)]
+            pairings = (
+                [(a, b) for a, b in zip(lhs.operands, order, strict=True) if a is not b] for order in orders
+            )
+            pairs = min(pairings, key=lambda each: (len(each), sum(a.op != b.op for a, b in each)))
+            if not pairs or any((a.type, a.shape) != (b.type, b.shape) for a, b in pairs):
+                break
+            if (
+                len(pairs) > 1
+                and lhs.op != OPAQUE
+                and not all(self._can_replace(a) or a.op == "broadcast" for a, _ in pairs)
+            ):
+                break
+            lhs, rhs = pairs[0]
+            found = (lhs, rhs) if self._can_replace(lhs) else found
+        return found
+
+    def _find(self, before: tuple[Node, ...]) -> list[Difference]:
+        last: dict[int, Difference] = {}
+        for _ in range(_MOST_PASSES):
+            form = _Replacing(self)
+            current = [form.tensor(each) for each in before]
+            last = {
+                at: self._difference(a, b)
+                for at, (a, b) in enumerate(zip(current, self.rhs, strict=True))
+                if a is not b
+            }
+            pairs = dict(self._smallest(each.lhs, each.rhs) for each in last.values())
+            if not (pairs := {a: b for a, b in pairs.items() if self._can_replace(a)}):
+                break
+            for a, b in pairs.items():
+                self._replace(a, self._view_of(b))
+        return [*self._chain, *last.values()]
+
+    def _view_of(self, node: Node) -> View:
+        if node.op == "broadcast":
+            return View(node.operands[0], node.attributes[1])
+        return View(node, tuple(range(len(node.shape))))

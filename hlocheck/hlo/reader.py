@@ -1,0 +1,423 @@
+"""The meaning of an HLO module: its results as expressions in its parameters, with calls and tuples gone."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from itertools import zip_longest
+
+from hlocheck.dsl.limits import MAX_DEPTH
+from hlocheck.errors import InputError
+from hlocheck.hlo.constants import literal
+from hlocheck.hlo.opcodes import ELEMENTWISE
+from hlocheck.hlo.syntax import ArrayShape, Computation, HloShape, Instruction, Module
+from hlocheck.hlo.tensor_ops import TENSOR_OPCODES, NoMeaning, Use, converted, transposed
+from hlocheck.ir.node import Interpreter, Node, constant, make, variable, walk
+from hlocheck.ir.types import PRED, SIGNED, TYPES, ElementType, Family
+from hlocheck.ops.complex import FORMULAS, TO_PART
+from hlocheck.ops.table import OPS, Op, Signature
+from hlocheck.ops.term import Term
+from hlocheck.tensors.op import REDUCERS, Reducer, ShapeError, body_parameter, require
+from hlocheck.tensors.table import OPAQUE, build
+
+Value = Node | tuple["Value", ...]
+
+_MOST_READ = 500_000  # instructions, with calls inlined
+_IDENTITIES = ("copy", "opt-barrier", "add-dependency", "domain")
+_CALLEES = (
+    "to_apply",
+    "calls",
+    "body",
+    "condition",
+    "select",
+    "scatter",
+    "true_computation",
+    "false_computation",
+    "branch_computations",
+    "called_computations",
+)
+_REMARKS = ("metadata", "sharding", "frontend_attributes", "control-predecessors", "statistics", "origin")
+# Two of these with the same operands may differ, and one counts even if nothing uses it.
+_EFFECTS = re.compile(r"rng|rng-get-and-update-state|(infeed|outfeed|send|recv)(-done)?")
+
+
+@dataclass(frozen=True)
+class Program:
+    """`effects` act outside the module. `nesting` is that of the result's tuples."""
+
+    module: Module
+    parameters: tuple[Node, ...]
+    results: tuple[Node, ...]
+    effects: tuple[Node, ...]
+    nesting: object
+
+
+def leaves(value: Value) -> Iterator[Node]:
+    if isinstance(value, Node):
+        yield value
+    else:
+        for each in value:
+            yield from leaves(each)
+
+
+def _nesting(value: Value) -> object:
+    return None if isinstance(value, Node) else tuple(map(_nesting, value))
+
+
+@cache
+def _unmodelled_type(name: str) -> ElementType:
+    return ElementType(name, Family(0), 0, "")
+
+
+def _type_of(shape: ArrayShape) -> ElementType:
+    if shape.is_dynamic:
+        return _unmodelled_type(f"dynamic {shape.type}")
+    return TYPES.get(shape.type) or _unmodelled_type(shape.type)
+
+
+def _arrays(shape: HloShape | None) -> Iterator[ArrayShape]:
+    if isinstance(shape, ArrayShape):
+        yield shape
+    else:
+        for each in shape or ():
+            yield from _arrays(each)
+
+
+def _opaque(shape: HloShape, operands: tuple[Node, ...], *key: object) -> Value:
+    if isinstance(shape, ArrayShape):
+        return make(OPAQUE, _type_of(shape), operands, key, shape.sizes)
+    return tuple(_opaque(each, operands, *key, at) for at, each in enumerate(shape))
+
+
+def _described(value: Value | HloShape) -> str:
+    if isinstance(value, tuple):
+        return f"({', '.join(map(_described, value))})"
+    type_, sizes = (value.type, value.shape) if isinstance(value, Node) else (_type_of(value), value.sizes)
+    return f"{type_}[{','.join(map(str, sizes))}]"
+
+
+class _Mapping(Interpreter[Node]):
+    """A computation of scalars, applied to each element."""
+
+    def interpret(self, node: Node, operands: list[Node]) -> Node:
+        return build(node.op, node.type, operands, node.attributes)
+
+
+def _elementwise(op: Op, use: Use) -> Node:
+    operands, type_ = use.operands, use.type
+    require(len(operands) == op.arity, f"it takes {op.arity} operands")
+    given = operands[op.signature is Signature.SELECT].type
+    if op.name == "bitcast_convert" and given.bits != type_.bits:
+        return use.build("reinterpret")
+    if op.name == "convert":
+        return converted(operands[0], type_)
+    if (
+        op.name not in FORMULAS
+        if given.is_complex or (type_.is_complex and op.name != "complex")
+        else given.family not in op.accepts
+    ):
+        raise NoMeaning
+    if op.signature is Signature.CONVERT:
+        if PRED in (given, type_):
+            raise NoMeaning
+        return use.build(op.name)
+    if op.signature is Signature.TEST:
+        widest = max((each.type for each in operands), key=lambda each: each.bits)
+        return build(op.name, PRED, [converted(each, widest) for each in operands])
+    if op.name == "complex" or (op.name in TO_PART and given.is_complex):
+        require(given.whole, f"it does not take {given}")
+        return build(op.name, given.part if given.is_complex else given.whole or given, operands)
+    first = int(op.signature is Signature.SELECT)
+    require(all(each.type is PRED for each in operands[:first]), "its condition is no pred")
+    require(
+        all(each.type is type_ or (each.type.is_float and type_.is_float) for each in operands[first:]),
+        "the types differ",
+    )
+    alike = [*operands[:first], *(converted(each, type_) for each in operands[first:])]
+    return build(op.name, type_, alike, [use.number(each) for each in op.attributes])
+
+
+def _bitcast(instruction: Instruction, x: Node, type_: ElementType) -> Node:
+    """The same bytes, in another shape and layout."""
+    source, target = instruction.operands[0].shape, instruction.shape
+    if not isinstance(source, ArrayShape) or not isinstance(target, ArrayShape):
+        raise NoMeaning
+    if (
+        source.is_tiled
+        or target.is_tiled
+        or x.type.bits != type_.bits
+        or (x.type is not type_ and (x.type.is_complex or type_.is_complex))
+    ):
+        raise NoMeaning
+    stored, wanted = (
+        each.layout[::-1] if each.layout else tuple(range(len(each.sizes))) for each in (source, target)
+    )
+    flat = build("reshape", x.type, [transposed(x, stored)], [tuple(target.sizes[axis] for axis in wanted)])
+    result = transposed(flat, tuple(map(wanted.index, range(len(wanted)))))
+    return result if x.type is type_ else build("bitcast_convert", type_, [result])
+
+
+class _Reader:
+    def __init__(self, module: Module) -> None:
+        self._module = module
+        self._results: dict[tuple[Computation, tuple[Value, ...]], Value] = {}
+        self._stack: list[Instruction] = []
+        self._count = 0
+        self.effects: list[Node] = []
+
+    def parameters(self, computation: Computation) -> list[Instruction]:
+        found: dict[Instruction, None] = {}
+        for each in _in_order(computation):
+            if each.opcode == "parameter":
+                found[each] = None
+        ordered = sorted(found, key=lambda each: (len(each.literal), each.literal))
+        for number, each in enumerate(ordered):
+            if each.literal != str(number) or each.shape is None:
+                hint = "give each a shape, and number them from 0"
+                raise InputError(f"expected parameter({number}) here", hint, self._module.place(each))
+        return ordered
+
+    def run(self, computation: Computation, arguments: tuple[Value, ...]) -> Value:
+        if (computation, arguments) in self._results:
+            return self._results[computation, arguments]
+        parameters, effects = self.parameters(computation), len(self.effects)
+        require(len(parameters) == len(arguments), f"`{computation.name}` takes {len(parameters)} arguments")
+        values = dict(zip(parameters, arguments, strict=True))
+        for instruction in _in_order(computation):
+            if instruction not in values:
+                values[instruction] = self._read(instruction, [values[each] for each in instruction.operands])
+            self._check_shape(instruction, values[instruction])
+        if len(self.effects) == effects:
+            self._results[computation, arguments] = values[computation.root]
+        return values[computation.root]
+
+    def _check_shape(self, instruction: Instruction, value: Value) -> None:
+        if instruction.shape is not None and _described(instruction.shape) != _described(value):
+            message = f"it is declared {_described(instruction.shape)}, but is {_described(value)}"
+            raise InputError(message, "check its operands and attributes", self._module.place(instruction))
+
+    def _read(self, instruction: Instruction, operands: list[Value]) -> Value:
+        self._count += 1
+        if instruction in self._stack or len(self._stack) > MAX_DEPTH or self._count > _MOST_READ:
+            message = f"calls are circular, over {MAX_DEPTH} deep, or over {_MOST_READ:,} steps"
+            raise InputError(message, "check a smaller part of the module", self._module.place(instruction))
+        self._stack.append(instruction)
+        try:
+            try:
+                return self._meaning(instruction, operands)
+            except NoMeaning:
+                return self._as_opaque(instruction, operands)
+        except InputError:
+            raise
+        except (ShapeError, LookupError, ValueError, TypeError) as error:
+            causes = {ShapeError: str(error), KeyError: f"it needs the attribute {error}"}
+            cause = causes.get(type(error), "its operands or attributes cannot be read")
+            message = f"this `{instruction.opcode}` is ill-formed: {cause}"
+            raise InputError(
+                message, "XLA's operation semantics give its form", self._module.place(instruction)
+            ) from None
+        finally:
+            self._stack.pop()
+
+    def _callees(self, instruction: Instruction, *keys: str) -> list[Computation]:
+        names = [name for key in keys for name in re.findall(r"[\w.-]+", instruction.attributes.get(key, ""))]
+        for name in names:
+            require(name in self._module.computations, f"there is no computation `{name}`")
+        return [self._module.computations[name] for name in names]
+
+    def _scalar_body(
+        self, instruction: Instruction, types: list[ElementType]
+    ) -> tuple[list[Node], list[Node]]:
+        """The parameters and the results of an elementwise `to_apply`."""
+        require("to_apply" in instruction.attributes, "it needs the attribute 'to_apply'")
+        (body,) = self._callees(instruction, "to_apply")
+        declared = [
+            _type_of(each) for parameter in self.parameters(body) for each in _arrays(parameter.shape)
+        ]
+        if declared != types:
+            raise NoMeaning
+        parameters = [body_parameter(*each) for each in enumerate(types)]
+        results = list(leaves(self.run(body, tuple(parameters))))
+        if any(node.op not in (*OPS, "var", "const") for node in walk(*results)):
+            raise NoMeaning
+        return parameters, results
+
+    def _reducer(self, instruction: Instruction, types: list[ElementType]) -> Reducer:
+        parameters, results = self._scalar_body(instruction, types * 2)
+        require([each.type for each in results] == types, "its reducer gives other types")
+        if results == parameters[1:]:
+            return "set"
+        is_plain = (
+            len(results) == 1 and results[0].op in REDUCERS and set(results[0].operands) == set(parameters)
+        )
+        return results[0].op if is_plain else tuple(results)
+
+    def _conditional(self, instruction: Instruction, choice: Node, arguments: list[Value]) -> Value:
+        branches = self._callees(instruction, "true_computation", "false_computation", "branch_computations")
+        effects = len(self.effects)
+        *others, result = (
+            self.run(each, (argument,)) for each, argument in zip(branches, arguments, strict=True)
+        )
+        if self.effects[effects:] or not all(each.type.family for each in leaves(result)):
+            del self.effects[effects:]
+            raise NoMeaning
+
+        def chosen(condition: Node, a: Value, b: Value) -> Value:
+            if isinstance(a, Node) and isinstance(b, Node):
+                return build("select", a.type, [condition, a, b])
+            assert isinstance(a, tuple) and isinstance(b, tuple)
+            return tuple(chosen(condition, *pair) for pair in zip(a, b, strict=True))
+
+        for number, other in reversed(list(enumerate(others))):
+            require(_described(other) == _described(result), "its branches differ in shape")
+            result = chosen(
+                choice if choice.type is PRED else Term(choice).equals(number).node, other, result
+            )
+        return result
+
+    def _meaning(self, instruction: Instruction, operands: list[Value]) -> Value:
+        opcode, attributes = instruction.opcode, instruction.attributes
+        match opcode, operands:
+            case "tuple", _:
+                return tuple(operands)
+            case "get-tuple-element", [tuple() as items]:
+                require(0 <= int(attributes["index"]) < len(items), "the tuple has no such element")
+                return items[int(attributes["index"])]
+            case "get-tuple-element", _:
+                raise ShapeError("its operand is no tuple")
+            case (("call" | "fusion"), _):
+                (callee,) = self._callees(instruction, "to_apply", "calls")
+                return self.run(callee, tuple(operands))
+            case "conditional", [Node() as choice, *_]:
+                return self._conditional(instruction, choice, operands[1:])
+        if opcode in _IDENTITIES and _described(operands[0]) == _described(instruction.shape or operands[0]):
+            return operands[0]
+        arrays = [each for each in operands if isinstance(each, Node)]
+        declared = list(_arrays(instruction.shape))
+        types = [*map(_type_of, declared), *(each.type for each in arrays[opcode == "select" :])]
+        if len(arrays) < len(operands) or not types or not all(each.family for each in types):
+            raise NoMeaning
+        if len(declared) != 1 and instruction.shape is not None and not opcode.startswith("reduce"):
+            raise NoMeaning
+        use = Use(
+            arrays,
+            attributes,
+            types[0],
+            declared[0].sizes if declared else None,
+            lambda types: self._reducer(instruction, types),
+        )
+        return self._of_arrays(instruction, use)
+
+    def _of_arrays(self, instruction: Instruction, use: Use) -> Value:
+        match opcode := instruction.opcode:
+            case "constant":
+                return literal(instruction.literal, use.type, use.shape)
+            case "bitcast":
+                return _bitcast(instruction, use.operands[0], use.type)
+            case "get-dimension-size":
+                return constant(str(use.operands[0].shape[use.number("dimensions")]), SIGNED[32])
+            case "map":
+                parameters, (result,) = self._scalar_body(instruction, [each.type for each in use.operands])
+                mapping = _Mapping()
+                mapping.meanings |= dict(zip(parameters, use.operands, strict=True))
+                mapped = mapping(result)
+                return (
+                    mapped
+                    if mapped.shape
+                    else build("broadcast", mapped.type, [mapped], [use.operands[0].shape])
+                )
+            case "compare":
+                is_total = (
+                    "TOTAL" in (use.attributes.get("type", "") + use.attributes.get("order", "")).upper()
+                )
+                direction = use.attributes["direction"].lower()
+                require(direction in OPS and OPS[direction].is_comparison, "it has no such direction")
+                return _elementwise(OPS[direction + "_total_order" * is_total], use)
+        if opcode in ELEMENTWISE:
+            return _elementwise(ELEMENTWISE[opcode], use)
+        if opcode not in TENSOR_OPCODES:
+            raise NoMeaning
+        return TENSOR_OPCODES[opcode](use)
+
+    def _as_opaque(self, instruction: Instruction, operands: list[Value]) -> Value:
+        """The results of its computations are operands too, so that rewrites in them are seen."""
+        require(instruction.shape is not None, "it needs its shape")
+        assert instruction.shape is not None
+        inputs, effects = list(leaves(tuple(operands))), len(self.effects)
+        for callee in self._callees(instruction, *_CALLEES):
+            shapes = [each.shape or () for each in self.parameters(callee)]
+            inputs += leaves(
+                self.run(callee, tuple(_opaque(each, (), "parameter", at) for at, each in enumerate(shapes)))
+            )
+        inputs += self.effects[effects:]
+        has_effect = bool(self.effects[effects:] or _EFFECTS.fullmatch(instruction.opcode))
+        has_effect |= instruction.attributes.get("custom_call_has_side_effect") == "true"
+        del self.effects[effects:]
+        attributes = sorted(
+            (key, value) for key, value in instruction.attributes.items() if key not in (*_CALLEES, *_REMARKS)
+        )
+        # Only its name tells one elided constant from another.
+        identity = instruction.name if "..." in instruction.literal else " ".join(instruction.literal.split())
+        layouts = (
+            [each.shape for each in (instruction, *instruction.operands)]
+            if instruction.opcode == "bitcast"
+            else []
+        )
+        key = (
+            instruction.opcode,
+            tuple(attributes),
+            identity,
+            tuple(layouts),
+            _nesting(tuple(operands)),
+            effects if has_effect else None,
+        )
+        if has_effect:
+            self.effects.append(make(OPAQUE, PRED, tuple(inputs), key))
+        return _opaque(instruction.shape, tuple(inputs), *key)
+
+
+@lru_cache(4096)
+def _in_order(computation: Computation) -> list[Instruction]:
+    """With those that are written inside others."""
+    order: dict[Instruction, None] = {}
+
+    def add(instruction: Instruction) -> None:
+        for each in instruction.operands:
+            if each not in order:
+                add(each)
+        order[instruction] = None
+
+    for instruction in computation.instructions:
+        add(instruction)
+    return list(order)
+
+
+def _parameter(name: str, shape: HloShape) -> Value:
+    if isinstance(shape, ArrayShape):
+        return variable(name, _type_of(shape), shape.sizes)
+    return tuple(_parameter(f"{name}#{at}", each) for at, each in enumerate(shape))
+
+
+def read_program(module: Module, like: Program | None = None) -> Program:
+    """With `like`, the parameters must be the same, and take its names."""
+    reader = _Reader(module)
+    declared = reader.parameters(module.entry)
+    names = [each.name for each in (reader.parameters(like.module.entry) if like else ())]
+    names += [each.name for each in declared[len(names) :]]
+    arguments = tuple(_parameter(name, each.shape or ()) for name, each in zip(names, declared, strict=False))
+    places = tuple(
+        module.place(each) for each, value in zip(declared, arguments, strict=True) for _ in leaves(value)
+    )
+    parameters = tuple(leaves(arguments))
+    if like and parameters != like.parameters:
+        at = next(
+            at for at, pair in enumerate(zip_longest(parameters, like.parameters)) if pair[0] is not pair[1]
+        )
+        here, there = (
+            _described(each[at]) if at < len(each) else "missing" for each in (parameters, like.parameters)
+        )
+        message = f"parameter {at} is {here} here, but {there} in {like.module.source.file}"
+        place = places[at] if at < len(places) else module.place(module.entry)
+        raise InputError(message, "give one module before a pass and after it", place)
+    result = reader.run(module.entry, arguments)
+    return Program(module, parameters, tuple(leaves(result)), tuple(reader.effects), _nesting(result))

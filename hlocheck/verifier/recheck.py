@@ -1,0 +1,57 @@
+"""Judging the input of a finding again, for the same rule or for another."""
+
+from contextlib import suppress
+
+from hlocheck.ir.kinds import Kind
+from hlocheck.ir.rule import Rule
+from hlocheck.ir.types import TYPES
+from hlocheck.ir.values import read_bits
+from hlocheck.ops.complex import PARTS, NotModelled
+from hlocheck.ops.instance import Inputs, Instance
+from hlocheck.results import Finding
+from hlocheck.tensors.cases import case_at
+from hlocheck.verifier.classify import Difference, Other, classify
+from hlocheck.verifier.steps import describe
+from hlocheck.verifier.tensors.arrays import read_tensor
+from hlocheck.verifier.tensors.paths import TooLarge
+from hlocheck.verifier.tensors.problems import Framing
+from hlocheck.verifier.tensors.witness import Witness, shape_finding
+
+
+def situate(rule: Rule, finding: Finding) -> tuple[Instance, Inputs]:
+    """For a rule of real scalars."""
+    instance = Instance(rule, TYPES[finding.type])
+    return instance, {
+        node.label: read_bits(node.type, str(finding.inputs[node.label])) for node in instance.variables
+    }
+
+
+def judge(rule: Rule, finding: Finding, ulps: int) -> tuple[Difference | Other, Finding | None]:
+    """What the input shows, and the finding as it would be written now. Raises for an unreadable input."""
+    instance = Instance(rule, TYPES[finding.type])
+    if instance.is_scalar:
+        instance, inputs = situate(rule, finding)
+        judged = classify(instance, inputs, ulps, agree=lambda _: False)
+        is_difference = isinstance(judged, Difference) or judged is Other.UNCLEAR
+        return judged, describe(instance, finding.kind, inputs, ulps) if is_difference else None
+    case, at = case_at(instance, finding.sizes), finding.element
+    tensors = {each.label: read_tensor(each, finding.inputs[each.label]) for each in case.variables}
+    if not case.shapes_agree:
+        return Difference(Kind.SHAPE), shape_finding(case, tensors, finding.type)
+    with suppress(TooLarge, NotModelled):
+        if at and all(0 <= each < size for each, size in zip(at.index, case.lhs[0].shape, strict=True)):
+            witness = Witness(
+                case, tensors, at.output, at.index, PARTS.index(at.part or "real"), Framing(rule, None)
+            )
+            judged = witness.judge(ulps)
+            return judged, witness.finding(finding.kind, finding.type, ulps) if isinstance(
+                judged, Difference
+            ) else None
+    return Other.OUTSIDE, None
+
+
+def judged_again(rule: Rule, finding: Finding, ulps: int) -> Finding | None:
+    """None if it is no counterexample of its kind."""
+    judged, fresh = judge(rule, finding, ulps)
+    # Where intervals cannot tell the kind, the proofs of the original run did, and it was no error.
+    return fresh if not isinstance(judged, Difference) or judged.kind is finding.kind else None

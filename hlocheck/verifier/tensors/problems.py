@@ -1,0 +1,140 @@
+"""The scalar rules that the elements of a result give. Elements that differ only in their inputs give one."""
+
+import itertools
+import math
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+
+from hlocheck.ir.conditions import all_of, parts_of
+from hlocheck.ir.node import Node, substituted, variable, variables_of
+from hlocheck.ir.rule import Rule
+from hlocheck.ops.complex import Splitting
+from hlocheck.ops.term import Term
+from hlocheck.tensors.cases import Case
+from hlocheck.tensors.op import Index
+from hlocheck.verifier.tensors.elements import POSITION, Elements, Variation
+from hlocheck.verifier.tensors.folding import Folds, find_folds
+from hlocheck.verifier.tensors.paths import Path, explore
+from hlocheck.verifier.tensors.sums import Reordering
+
+# With more, a result is read at positions that stand for all.
+_MOST_ELEMENTS = 64
+_SAMPLED_ELEMENTS = 8
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One real part of one element. `names` gives the variable of `elements` for each of the rule's."""
+
+    rule: Rule
+    names: dict[str, str]
+    elements: Elements
+    index: Index
+    part: int
+    is_reordered: bool = False  # the rule hides a difference in the order of a sum
+
+    @property
+    def has_only_inputs(self) -> bool:
+        return all(each.source.op in ("var", POSITION.op) for each in self.elements.leaves.values())
+
+
+class Framing:
+    """Makes scalar rules that are like `rule`. `folds` is None unless its constants may have been folded."""
+
+    def __init__(self, rule: Rule, folds: Folds | None) -> None:
+        self._rule, self._folds = rule, folds
+        self._found: dict[Rule, Folds] = {}
+
+    def rule(self, lhs: Node, rhs: Node, when: Node | None) -> Rule:
+        return replace(self._rule, lhs=lhs, rhs=rhs, when=when, types=(lhs.type,))
+
+    def renamed(self, lhs: Node, rhs: Node, when: Node | None) -> tuple[Rule, dict[str, str]]:
+        new = {each: variable(f"V{at:03}", each.type) for at, each in enumerate(variables_of(lhs, rhs, when))}
+        rule = self.rule(substituted(lhs, new), substituted(rhs, new), when and substituted(when, new))
+        return rule, {to.label: each.label for each, to in new.items()}
+
+    def unfolded(self, lhs: Node, rhs: Node) -> tuple[Node, Node]:
+        if self._folds is None or lhs is rhs:
+            return lhs, rhs
+        lhs, rhs = substituted(lhs, self._folds), substituted(rhs, self._folds)
+        rule, _ = self.renamed(lhs, rhs, None)
+        if rule not in self._found:
+            self._found[rule] = find_folds(rule.lhs, rule.rhs)
+        return substituted(lhs, self._found[rule]), substituted(rhs, self._found[rule])
+
+
+def conditions_of(case: Case, elements: Elements) -> list[Node]:
+    """`when:` at every element, as conditions that share no variable."""
+    groups: list[tuple[set[Node], list[Node]]] = []
+    for index in elements.indices(case.when.shape) if case.when else ():
+        assert case.when
+        for part in parts_of("and", Splitting().parts(elements(case.when, index).node)[0]):
+            variables = set(variables_of(part))
+            linked = [each for each in groups if each[0] & variables]
+            groups = [each for each in groups if not each[0] & variables]
+            groups.append(
+                (
+                    variables.union(*(each[0] for each in linked)),
+                    [*(node for each in linked for node in each[1]), part],
+                )
+            )
+    return [all_of(parts) for _, parts in groups]
+
+
+def _at(
+    elements: Elements, lhs: Node, rhs: Node, index: Index, conditions: list[Node], framing: Framing
+) -> list[Problem]:
+    sides = [elements(each, index).node for each in (lhs, rhs)]
+    reorder = Reordering(elements)
+    if elements.reduced:
+        # Twice, so that it does not matter which side has the reduction.
+        for each in sides:
+            reorder(each)
+        reorder.meanings.clear()
+        sides = list(map(reorder, sides))
+    split, problems = Splitting(), []
+    positions = {each for each, leaf in elements.leaves.items() if leaf.source is POSITION}
+    for part, pair in enumerate(zip(*map(split.parts, sides), strict=True)):
+        read = set(variables_of(*pair))
+        when = [each for each in conditions if read & set(variables_of(each))]
+        when += [Term(each).test("ge", 0).node for each in variables_of(*pair) if each in positions]
+        rule, names = framing.renamed(*framing.unfolded(*pair), all_of(when) if when else None)
+        problems.append(
+            Problem(rule, names, elements, index, part, reorder.changes_rounding or elements.has_doubled)
+        )
+    return problems
+
+
+def every_element(
+    lhs: Node, rhs: Node, cut: Collection[Node], conditions: list[Node], framing: Framing
+) -> Iterator[Problem]:
+    """Raises TooLarge."""
+    varying = Variation()
+    axes = varying(lhs) | varying(rhs)
+    extents = [size if axis in axes else min(size, 1) for axis, size in enumerate(lhs.shape)]
+
+    def at(fixed: Index | None) -> Iterator[Problem]:
+        def follow(path: Path) -> list[Problem]:
+            index = (
+                tuple(path.any_position(size) if size > 1 else 0 for size in extents)
+                if fixed is None
+                else fixed
+            )
+            return _at(Elements(path, varying, cut), lhs, rhs, index, conditions, framing)
+
+        return itertools.chain.from_iterable(explore(follow))
+
+    if math.prod(extents) > _MOST_ELEMENTS:
+        yield from at(None)
+    elif math.prod(extents):
+        for index in itertools.product(*map(range, extents)):
+            yield from at(index)
+
+
+def uniform_elements(lhs: Node, rhs: Node, framing: Framing) -> Iterator[Problem]:
+    """Some elements, for inputs that each repeat one value. That is cheap at any size, but proves nothing."""
+    varying = Variation(lambda _: ())
+    axes = varying(lhs) | varying(rhs)
+    ends = (sorted({0, size // 2, size - 1}) if axis in axes else [0] for axis, size in enumerate(lhs.shape))
+    for index in itertools.islice(itertools.product(*ends), _SAMPLED_ELEMENTS if math.prod(lhs.shape) else 0):
+        yield from _at(Elements(Path(), varying), lhs, rhs, index, [], framing)

@@ -1,0 +1,375 @@
+"""The order of the work on the cases of a rule, or on a pair of modules."""
+
+import re
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+from hlocheck.ir.kinds import Kind, Level
+from hlocheck.ir.node import Node, walk
+from hlocheck.ir.rule import Rule
+from hlocheck.ops.complex import NotModelled
+from hlocheck.ops.instance import Inputs
+from hlocheck.ops.term import truth
+from hlocheck.options import Options
+from hlocheck.policy import Goal, Policy, TypeResult, nothing_decided
+from hlocheck.results import Finding, Proof, Undecided
+from hlocheck.tensors.cases import Case, Cases
+from hlocheck.tensors.table import TENSOR_OPS
+from hlocheck.verifier.classify import Difference
+from hlocheck.verifier.ledger import IDEAL_KINDS
+from hlocheck.verifier.pipeline import EFFORTS, SAME_EXPRESSION
+from hlocheck.verifier.summary import named_goals
+from hlocheck.verifier.tensors.elements import Elements, Leaf, Variation
+from hlocheck.verifier.tensors.folding import Folds
+from hlocheck.verifier.tensors.paths import Path, TooLarge
+from hlocheck.verifier.tensors.problems import (
+    Framing,
+    Problem,
+    conditions_of,
+    every_element,
+    uniform_elements,
+)
+from hlocheck.verifier.tensors.tasks import Task
+from hlocheck.verifier.tensors.witness import Witness, placed_leaves, shape_finding, tensors_of
+
+_SHAPE = Goal(Kind.SHAPE)
+_TRIVIAL = ("the types", "evaluation", SAME_EXPRESSION)
+_NOTES = (Kind.ZERO_SIGN, Kind.ROUNDING)
+_REORDERED = "the sides being one expression but for the order of a sum"
+_SECONDS_TO_FINISH = 2
+_MOST_TRIES = 6  # to make a counterexample of the case from one of a scalar rule
+
+
+@dataclass
+class _Setting:
+    """A case, with inputs that meet its precondition."""
+
+    case: Case
+    conditions: list[Node] = field(default_factory=list)
+    leaves: dict[Node, Leaf] = field(default_factory=dict)
+    inputs: Inputs = field(default_factory=dict)
+
+
+@dataclass
+class _Reading:
+    """One way to read a result as scalar rules. Unless it `covers` all inputs, it is only a search."""
+
+    source: Callable[[], Iterable[Problem]]
+    covers: bool = True
+    problems: dict[tuple[Rule, bool], Problem] | None = None
+    obstacle: str | None = None
+
+
+@dataclass
+class _Output:
+    setting: _Setting
+    number: int
+    readings: list[_Reading]
+
+
+class TensorVerifier:
+    """`doubts` are the kinds that were found with a shared producer left open, but not at real inputs."""
+
+    def __init__(self, rule: Rule, type_name: str, options: Options, folds: Folds | None = None) -> None:
+        self._type, self._options, self._policy = type_name, options, Policy(rule, options)
+        self._framing = Framing(rule, folds)
+        self._deadline = time.monotonic() + options.timeout
+        self._tasks: dict[Rule, Task] = {}
+        self._outputs: list[_Output] = []
+        self._found: dict[Goal, Finding] = {}
+        self._tries: dict[tuple[Rule, Goal], set[int]] = {}
+        self._obstacle: str | None = None  # to reading all the cases
+        self._is_met: bool | None = False
+        self._shapes_agree = True
+        self._doubts: dict[Goal, list[_Output]] = {}
+
+    @property
+    def _has_time(self) -> bool:
+        return time.monotonic() < self._deadline
+
+    @property
+    def _has_time_to_finish(self) -> bool:
+        return time.monotonic() < self._deadline + _SECONDS_TO_FINISH
+
+    @property
+    def doubts(self) -> list[Goal]:
+        return [
+            goal
+            for goal, outputs in self._doubts.items()
+            if goal not in self._found and any(self._methods(each, goal) is None for each in outputs)
+        ]
+
+    @property
+    def was_searched(self) -> bool:
+        """Whether inputs were tried for some result."""
+        problems = (
+            each
+            for output in self._outputs
+            for reading in output.readings
+            for each in (reading.problems or {}).values()
+        )
+        return any(
+            each.has_only_inputs and each.rule in self._tasks and self._tasks[each.rule].ledger.inputs_tried
+            for each in problems
+        )
+
+    def run(self, cases: Cases) -> Iterator[TypeResult]:
+        for case in cases.each:
+            if not self._has_time:
+                self._obstacle = self._options.out_of_time
+                break
+            try:
+                self._add(case)
+            except (TooLarge, NotModelled) as error:
+                self._obstacle = f"the precondition cannot be read: {error}"
+        for work in EFFORTS:
+            yield self._result(cases)
+            if self._is_finished(work):
+                break
+            for output in self._outputs:
+                self._advance(output, work)
+        yield self._result(cases)
+
+    def _has_error(self) -> bool:
+        return any(finding.level is Level.ERROR for finding in self._found.values())
+
+    def _is_wanted(self, goal: Goal, work: int) -> bool:
+        """The first round looks at every kind. Later ones are for the verdict."""
+        if goal in self._found:
+            return False
+        if work <= EFFORTS[0] or self._policy.is_expected(goal):
+            return True
+        if self._policy.level(goal) is Level.ERROR:
+            return not self._has_error()
+        return not self._found and work <= EFFORTS[1] and not self._options.errors_suffice
+
+    def _is_finished(self, work: int) -> bool:
+        wanted = (goal for goal in self._policy.goals if self._is_wanted(goal, work))
+        return not self._has_time or all(
+            self._methods(each, goal) is not None for goal in wanted for each in self._outputs
+        )
+
+    def _task(self, rule: Rule) -> Task:
+        if rule not in self._tasks:
+            self._tasks[rule] = Task(rule, self._options, self._deadline)
+        return self._tasks[rule]
+
+    def _setting(self, case: Case) -> _Setting | None:
+        """None if no input meets the precondition."""
+        elements = Elements(Path(), Variation())
+        setting, is_met = _Setting(case, conditions_of(case, elements), elements.leaves), True
+        if elements.path.other_trails:
+            raise TooLarge("it indexes a large tensor")
+        for condition in setting.conditions:
+            rule, names = self._framing.renamed(truth(True).node, truth(True).node, condition)
+            task = self._task(rule)
+            task.advance(EFFORTS[0])
+            if task.ledger.is_vacuous:
+                return None
+            is_met &= task.ledger.witness is not None
+            setting.inputs |= {names[name]: bits for name, bits in (task.ledger.witness or {}).items()}
+        self._is_met = True if is_met else self._is_met or None
+        if not case.shapes_agree:
+            self._shapes_agree = False
+            if is_met and _SHAPE not in self._found:
+                finding = shape_finding(case, tensors_of(case, setting.leaves, setting.inputs), self._type)
+                self._found[_SHAPE] = replace(
+                    finding, level=self._policy.level(_SHAPE), found_by="the shapes"
+                )
+            return None
+        return setting
+
+    def _add(self, case: Case) -> None:
+        if setting := self._setting(case):
+            for number, (lhs, rhs) in enumerate(zip(case.lhs, case.rhs, strict=True)):
+                if lhs is not rhs:
+                    self._outputs.append(
+                        _Output(setting, number, self._readings(lhs, rhs, setting.conditions))
+                    )
+                    self._advance(self._outputs[-1], 0)
+
+    def _readings(self, lhs: Node, rhs: Node, conditions: list[Node]) -> list[_Reading]:
+        shared = set(walk(lhs)) & set(walk(rhs))
+        costly = {node for node in shared if node.op in TENSOR_OPS and TENSOR_OPS[node.op].computes}
+        return [
+            *[_Reading(lambda: every_element(lhs, rhs, costly, conditions, self._framing))] * bool(costly),
+            _Reading(lambda: every_element(lhs, rhs, (), conditions, self._framing)),
+            _Reading(lambda: uniform_elements(lhs, rhs, self._framing), covers=False),
+        ]
+
+    def _read(self, reading: _Reading) -> Iterable[Problem]:
+        if reading.problems is None:
+            reading.problems = {}
+            try:
+                for problem in reading.source():
+                    reading.problems.setdefault((problem.rule, problem.is_reordered), problem)
+                    if not self._has_time:
+                        reading.obstacle = self._options.out_of_time
+                        break
+            except (TooLarge, RecursionError) as error:
+                reading.obstacle = f"it is too large to prove: {error}"
+            except NotModelled as error:
+                reading.obstacle = str(error)
+        return reading.problems.values()
+
+    def _advance(self, output: _Output, work: int) -> None:
+        for reading, previous in zip(output.readings, [None, *output.readings], strict=False):
+            if not reading.covers and not (previous and previous.obstacle):
+                return
+            wanted = [goal for goal in self._policy.goals if self._is_wanted(goal, work)]
+            has_doubt = False
+            for problem in self._read(reading) if self._has_time else ():
+                task = self._task(problem.rule)
+                if self._has_time and (not work or (reading.covers and not reading.obstacle)):
+                    task.advance(work if any(map(task.ledger.is_open, wanted)) else 0)
+                for goal in [each for each in task.ledger.found if each not in self._found]:
+                    self._realise(output, problem, task, goal, is_uniform=not reading.covers)
+                    if goal not in self._found and not problem.has_only_inputs:
+                        has_doubt = True
+                        self._doubts.setdefault(goal, []).append(output)
+                if problem.is_reordered and not work and reading.covers:
+                    self._show_reordering(output, problem, task)
+            errors = (goal for goal in wanted if self._policy.level(goal) is Level.ERROR)
+            if (
+                not reading.obstacle
+                and not has_doubt
+                and (not work or all(self._methods(output, each) is not None for each in errors))
+            ):
+                return
+
+    def _witness(self, output: _Output, problem: Problem, inputs: Inputs, is_uniform: bool) -> Witness | None:
+        setting, named = output.setting, {problem.names[name]: bits for name, bits in inputs.items()}
+        with suppress(TooLarge, NotModelled, RecursionError):
+            if placed := placed_leaves(problem, named):
+                leaves, named, index = placed
+                everything = leaves if is_uniform else setting.leaves | leaves
+                tensors = tensors_of(setting.case, everything, setting.inputs | named, is_uniform)
+                witness = Witness(setting.case, tensors, output.number, index, problem.part, self._framing)
+                return witness if is_uniform or setting.conditions else witness.plainer()
+        return None
+
+    def _offer(self, witness: Witness | None, found_by: str, accepts: Callable[[Kind], bool]) -> None:
+        """The only way to a finding, other than one of shape."""
+        judged = witness and witness.judge(self._options.ulps)
+        if witness and isinstance(judged, Difference) and accepts(judged.kind):
+            goal = self._policy.goal(judged.kind, judged.lhs_special)
+            # Doubling rounds otherwise than index order does, which only an error or an overflow outweighs.
+            if goal not in self._found and not (
+                witness.elements.has_doubled and judged.kind in (*_NOTES, Kind.UNSTABLE)
+            ):
+                finding = witness.finding(judged.kind, self._type, self._options.ulps)
+                self._found[goal] = replace(finding, level=self._policy.level(goal), found_by=found_by)
+
+    def _realise(self, output: _Output, problem: Problem, task: Task, goal: Goal, is_uniform: bool) -> None:
+        tries = self._tries.setdefault((problem.rule, goal), set())
+        if problem.has_only_inputs and id(problem) not in tries and len(tries) < _MOST_TRIES:
+            tries.add(id(problem))
+            found_by = task.ledger.found[goal].found_by + " of uniform tensors" * is_uniform
+            for inputs in task.counterexamples(goal):
+                if goal not in self._found and self._has_time_to_finish:
+                    witness = self._witness(output, problem, inputs, is_uniform)
+                    self._offer(witness, found_by, lambda kind: kind is goal.kind or kind in IDEAL_KINDS)
+
+    def _show_reordering(self, output: _Output, problem: Problem, task: Task) -> None:
+        goal = Goal(Kind.ROUNDING)
+        tries = self._tries.setdefault((problem.rule, goal), set())
+        if (
+            goal not in self._found
+            and problem.has_only_inputs
+            and not problem.elements.has_doubled
+            and not tries
+        ):
+            tries.add(id(problem))
+            for inputs in task.ordinary_inputs():
+                if goal not in self._found:
+                    witness = self._witness(output, problem, inputs, is_uniform=False)
+                    self._offer(witness, "the sweep", lambda kind: kind is Kind.ROUNDING)
+
+    def _methods(self, output: _Output, goal: Goal) -> set[str] | None:
+        """How a kind is proved absent from a result. None if it is not."""
+        for reading in output.readings:
+            if reading.covers and reading.problems is not None and not reading.obstacle:
+                methods = {self._method(problem, goal) for problem in reading.problems.values()}
+                if None not in methods:
+                    return set(filter(None, methods))
+        return None
+
+    def _method(self, problem: Problem, goal: Goal) -> str | None:
+        if problem.is_reordered and goal.kind is Kind.ROUNDING:
+            return None
+        if problem.is_reordered and problem.rule.lhs is problem.rule.rhs:
+            return _REORDERED
+        if not (task := self._tasks.get(problem.rule)):
+            return None
+        # A producer that was left open may make NaN of finite inputs, so one kind may stand for another.
+        kinds = (
+            (*IDEAL_KINDS, goal.kind)
+            if goal.kind in IDEAL_KINDS
+            else (*IDEAL_KINDS, Kind.RANGE, Kind.UNSTABLE)
+        )
+        alike = (each for each in self._policy.goals if each.kind in kinds and goal.kind not in _NOTES)
+        return task.method(goal) if problem.has_only_inputs or all(map(task.method, alike)) else None
+
+    def _reason(self, goal: Goal, output: _Output) -> str:
+        if self._policy.level(goal) is not Level.ERROR:
+            return "not found"
+        if goal in self.doubts:
+            return "the sides differ for some value of what they share, but no input was found that gives it"
+        last = [each for each in output.readings if each.covers][-1]
+        tasks = (self._tasks[rule] for rule, _ in last.problems or () if rule in self._tasks)
+        reasons = (task.reason(goal) for task in tasks if not task.method(goal))
+        return last.obstacle or next(reasons, self._options.out_of_time)
+
+    def _result(self, cases: Cases) -> TypeResult:
+        policy, bound = self._policy, cases.bound
+        if self._is_met is False and not self._obstacle and bound is None:
+            return TypeResult(self._type, is_met=False)
+        if not self._is_met:
+            reason = (
+                f"no sizes up to {bound} meet `when:`"
+                if self._is_met is False
+                else "no input was found that meets `when:`"
+            )
+            reason = (
+                f"at sizes up to {bound}, {cases.faults[-1]}"
+                if cases.faults and self._is_met is False
+                else reason
+            )
+            return replace(nothing_decided(policy, self._type, self._obstacle or reason), bound=bound)
+        proved, reasons = {}, {}
+        for goal in (each for each in policy.goals if each not in self._found):
+            methods = (
+                [self._methods(each, goal) for each in self._outputs] if goal != _SHAPE else [{"the shapes"}]
+            )
+            if self._obstacle or not self._shapes_agree:
+                reasons[goal] = self._obstacle or "sides that differ in shape cannot be compared"
+            elif None in methods:
+                reasons[goal] = self._reason(
+                    goal, next(each for each in self._outputs if self._methods(each, goal) is None)
+                )
+            else:
+                proved[goal] = _summed_up(set().union(*filter(None, methods)))
+        return TypeResult(
+            self._type,
+            findings=tuple(self._found[goal] for goal in policy.goals if goal in self._found),
+            proofs=tuple(
+                Proof(name, self._type, proved[goal], bound) for name, goal in named_goals(policy, proved)
+            ),
+            undecided=tuple(
+                Undecided(name, self._type, reasons[goal], policy.level(goal))
+                for name, goal in named_goals(policy, reasons)
+            ),
+            is_met=True,
+            bound=bound,
+        )
+
+
+def _summed_up(methods: set[str]) -> str:
+    """The trivial ones are left out if there are others."""
+    telling = sorted(each for each in methods if not each.startswith(_TRIVIAL)) or sorted(methods)[-1:]
+    return (
+        "; ".join(dict.fromkeys(re.sub(r"enumeration of .*", "enumeration", each) for each in telling))
+        or SAME_EXPRESSION
+    )

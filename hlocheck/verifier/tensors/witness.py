@@ -1,0 +1,172 @@
+"""From a counterexample of a scalar rule to one of its case, which is then judged from the start."""
+
+import itertools
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from hlocheck.dsl.printer import shape_text
+from hlocheck.evaluate.point import UNDETERMINED
+from hlocheck.ir.conditions import all_of
+from hlocheck.ir.kinds import Kind
+from hlocheck.ir.node import Node
+from hlocheck.ir.types import ElementType
+from hlocheck.ir.values import Value, from_bits, to_bits
+from hlocheck.ops.complex import PARTS, NotModelled, Splitting
+from hlocheck.ops.instance import Inputs, Instance
+from hlocheck.results import Element, Finding, Values
+from hlocheck.tensors.cases import Case
+from hlocheck.tensors.op import Ints
+from hlocheck.verifier.classify import Difference, Other, classify
+from hlocheck.verifier.steps import describe
+from hlocheck.verifier.tensors.arrays import (
+    Cells,
+    Tensors,
+    part_names,
+    spell_number,
+    spelled,
+    tensor_of,
+    varying_axes,
+    within,
+)
+from hlocheck.verifier.tensors.elements import POSITION, Elements, Leaf, Variation, value_of
+from hlocheck.verifier.tensors.paths import Path, TooLarge, differ
+from hlocheck.verifier.tensors.problems import Framing, Problem, conditions_of
+
+_RESULT_IN_FULL = 64
+_MOST_WISHES = 50
+_NOT_THE_IDENTITY = (
+    "a reduction starts from a value other than its identity, which XLA may apply more than once"
+)
+
+
+def tensors_of(case: Case, leaves: dict[Node, Leaf], inputs: Inputs, is_uniform: bool = False) -> Tensors:
+    cells: dict[str, Cells] = {each.label: {} for each in case.variables}
+    for scalar, leaf in leaves.items():
+        if leaf.source.op == "var" and any(name in inputs for name in part_names(scalar)):
+            cells[leaf.source.label][leaf.index] = [inputs.get(name, 0) for name in part_names(scalar)]
+    return {each.label: tensor_of(each, cells[each.label], is_uniform) for each in case.variables}
+
+
+def placed_leaves(problem: Problem, inputs: Inputs) -> tuple[dict[Node, Leaf], Inputs, Ints] | None:
+    """The leaves and the element at actual positions, and the inputs with those that only indices read."""
+    path, leaves = problem.elements.path, problem.elements.leaves
+    indices = [problem.index, *(leaf.index for leaf in leaves.values())]
+    place: Callable[[int], int] | None = int
+    integers = {each: value for each, value in path.run_time_values.items() if each.type.is_integer}
+    if integers or not all(isinstance(at, int) for index in indices for at in index):
+        integers |= {each: leaf.index[0] for each, leaf in leaves.items() if leaf.source is POSITION}
+        wishes = [
+            value == from_bits(each.type, inputs[each.label])
+            for each, value in integers.items()
+            if each.label in inputs
+        ]
+        pairs = (
+            differ(a.index, b.index)
+            for a, b in itertools.combinations(leaves.values(), 2)
+            if a.source is b.source
+        )
+        place = path.example([*itertools.islice(pairs, _MOST_WISHES), *wishes])
+    if place is None:
+        return None
+    inputs = inputs | {each.label: to_bits(each.type, place(value)) for each, value in integers.items()}
+    placed = {each: Leaf(leaf.source, tuple(map(place, leaf.index))) for each, leaf in leaves.items()}
+    return placed, inputs, tuple(map(place, problem.index))
+
+
+def _identity(reducer: str, type_: ElementType) -> Value:
+    least, most = (-math.inf, math.inf) if type_.is_float else (type_.min_integer, type_.max_integer)
+    return {"mul": 1, "max": least, "min": most, "and": type_.wrap(-1)}.get(reducer, 0)
+
+
+def _spelled_inputs(case: Case, tensors: Tensors) -> dict[str, Values]:
+    return {each.label: spelled(each.type, tensors[each.label], each.shape) for each in case.variables}
+
+
+def shape_finding(case: Case, tensors: Tensors, type_name: str) -> Finding:
+    lhs, rhs = (", ".join(map(shape_text, side)) or "ill-formed" for side in (case.lhs, case.rhs))
+    return Finding(
+        Kind.SHAPE, type_name, _spelled_inputs(case, tensors), lhs, rhs, sizes=case.sizes, remark=case.fault
+    )
+
+
+class Witness:
+    """One real element of a case's results, at given inputs. Raises TooLarge or NotModelled."""
+
+    def __init__(
+        self, case: Case, tensors: Tensors, output: int, index: Ints, part: int, framing: Framing
+    ) -> None:
+        self._case, self._tensors, self._place = case, tensors, (output, index, part)
+        self._framing = framing
+        self._varying = Variation(lambda node: varying_axes(tensors[node.label]))
+        self.elements = elements = self._reader()
+        self._sides = case.lhs[output], case.rhs[output]
+        lhs, rhs = (Splitting().parts(elements(each, index).node)[part] for each in self._sides)
+        self._instance = Instance(framing.rule(*framing.unfolded(lhs, rhs), None), lhs.type)
+
+    def plainer(self) -> "Witness":
+        """With no values but those that the element reads."""
+        tensors = tensors_of(self._case, self.elements.leaves, self.elements.inputs)
+        return Witness(self._case, tensors, *self._place, self._framing)
+
+    def _reader(self) -> Elements:
+        return Elements(Path(), self._varying, known=self._bits)
+
+    def _bits(self, scalar: Node, leaf: Leaf) -> Inputs:
+        if leaf.source.op != "var":
+            raise NotModelled(f"it depends on the result of `{leaf.source.label}`, which is not modelled")
+        tensor = self._tensors[leaf.source.label]
+        return dict(zip(part_names(scalar), tensor[within(tensor, leaf.index)].tolist(), strict=True))
+
+    def judge(self, ulps: int) -> Difference | Other:
+        elements = self._reader()
+        if (conditions := conditions_of(self._case, elements)) and value_of(
+            all_of(conditions), elements.inputs
+        ) != 1:
+            return Other.OUTSIDE
+        return classify(self._instance, self.elements.inputs, ulps, agree=lambda _: False)
+
+    def _number(self, side: Node, index: Ints) -> list[int]:
+        elements = self._reader()
+        values = [value_of(each, elements.inputs) for each in Splitting().parts(elements(side, index).node)]
+        if UNDETERMINED in values:
+            raise NotModelled("the bits of a computed NaN are open")
+        return [to_bits(side.type.part, each) for each in values]
+
+    def _result(self, side: Node, element: str) -> Values:
+        """All of it if it is small, and else the one element."""
+        with suppress(TooLarge, NotModelled):
+            if math.prod(side.shape) <= _RESULT_IN_FULL:
+                numbers = [self._number(side, index) for index in np.ndindex(side.shape)]
+                return spelled(side.type, np.array(numbers, np.uint64).reshape(*side.shape, -1), side.shape)
+        with suppress(NotModelled):
+            return spell_number(side.type, self._number(side, self._place[1]))
+        return element
+
+    def _remark(self) -> str | None:
+        for reducer, start in self.elements.initial_values:
+            if isinstance(reducer, str):
+                once = value_of(start.node, self.elements.inputs)
+                if once is not UNDETERMINED and once != _identity(reducer, start.type.part):
+                    return _NOT_THE_IDENTITY
+        return None
+
+    def finding(self, kind: Kind, type_name: str, ulps: int) -> Finding:
+        scalar = describe(self._instance, kind, self.elements.inputs, ulps)
+        (output, index, part), lhs, rhs = self._place, str(scalar.lhs), str(scalar.rhs)
+        type_ = self._sides[0].type
+        return replace(
+            scalar,
+            type=type_name,
+            inputs=_spelled_inputs(self._case, self._tensors),
+            lhs=self._result(self._sides[0], lhs),
+            rhs=self._result(self._sides[1], rhs),
+            sizes=self._case.sizes,
+            element=Element(
+                output, index, PARTS[part] if type_.is_complex else None, type_.part.name, lhs, rhs
+            ),
+            remark=self._remark(),
+        )

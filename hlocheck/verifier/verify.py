@@ -1,0 +1,37 @@
+"""One rule at one type. This runs in a worker."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from hlocheck.ir.rule import Rule
+from hlocheck.ir.types import ElementType
+from hlocheck.ops.instance import Instance
+from hlocheck.options import Options
+from hlocheck.policy import TypeResult
+from hlocheck.smt.solvers import start_afresh
+from hlocheck.tensors.cases import cases_of
+from hlocheck.verifier.pipeline import Pipeline
+from hlocheck.verifier.summary import Summary
+from hlocheck.verifier.tensors.folding import Folds
+from hlocheck.verifier.tensors.verifier import TensorVerifier
+
+
+def verify_at_type(
+    rule: Rule, type_: ElementType, options: Options, folds: Folds | None = None
+) -> Iterator[TypeResult]:
+    """Yields what is known after each stage, so that little is lost if a solver has to be killed.
+
+    With `folds`, the constants of a tensor rule may have been folded.
+    """
+    instance = Instance(rule, type_)
+    start_afresh()
+    with np.errstate(all="ignore"):
+        if not instance.is_scalar:
+            yield from TensorVerifier(rule, type_.name, options, folds).run(cases_of(instance, options.bound))
+            return
+        pipeline = Pipeline(instance, options)
+        summary = Summary(pipeline.ledger, options, pipeline.deadline)
+        for _ in pipeline.stages():
+            yield summary.result(finished=False)
+        yield summary.result(finished=True)
