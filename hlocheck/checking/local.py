@@ -26,14 +26,10 @@ _LONGEST_SUM = 8
 
 
 def unshared_opcodes(rule: Rule) -> list[str]:
-    nodes = walk(rule.lhs, rule.rhs)
-    return list(
-        dict.fromkeys(
-            node.label if node.op == OPAQUE else node.type.name
-            for node in nodes
-            if node.op == OPAQUE or not node.type.family
-        )
-    )
+    """And the types that are not modelled."""
+    nodes = list(walk(rule.lhs, rule.rhs))
+    opcodes = (node.label for node in nodes if node.op == OPAQUE and node.label != "parameter")
+    return list(dict.fromkeys([*opcodes, *(node.type.name for node in nodes if not node.type.family)]))
 
 
 def not_shared(opcodes: list[str]) -> str:

@@ -79,6 +79,7 @@ class Confirmer:
         status, reason = Measurement(
             trial.lhs_type, finding, self._ulps, values, failures, trial.requires
         ).status()
+        reason = (status == NOT_REPRODUCED and not failures and trial.caveat) or reason
         spelled = {
             name: value if is_shape else spell(trial.rhs_type if name == "rhs" else trial.lhs_type, value)
             for name, value in values.items()

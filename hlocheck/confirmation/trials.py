@@ -47,6 +47,7 @@ class Trial:
     lhs_type: ElementType
     rhs_type: ElementType
     requires: tuple[str, ...] = ()
+    caveat: str | None = None  # why the device may show no difference
 
 
 def trial_of_rule(rule: Rule, finding: Finding) -> Trial | None:
@@ -74,4 +75,7 @@ def trial_of_modules(before: str, after: str, parameters: Sequence[Node], findin
     values = ", ".join(input_source(each, finding.inputs[each.label]) for each in parameters)
     type_ = TYPES[finding.element.type if finding.element else finding.type].part
     program = script.IMPORTS + "".join(definitions) + _MODULES.format(*script.RUNS)
-    return Trial(program, f"arguments = [{values}]\n", type_, type_)
+    caveat = (
+        "JAX chooses its own layouts, on which a `bitcast` depends" if " bitcast(" in before + after else None
+    )
+    return Trial(program, f"arguments = [{values}]\n", type_, type_, caveat=caveat)

@@ -4,6 +4,7 @@ from hlocheck.ir.node import Attribute, Interpreter, Node
 from hlocheck.ir.rule import Rule
 from hlocheck.ir.types import OWN
 from hlocheck.ops.table import OPS, Signature
+from hlocheck.tensors.op import Body
 from hlocheck.tensors.table import OPAQUE, TENSOR_OPS
 
 _OR, _AND, _NOT, _COMPARISON, _SUM, _PRODUCT, _SIGN, _ATOM = range(8)
@@ -41,6 +42,8 @@ class Printer(Interpreter[_Text]):
         ), binding
 
     def _attribute(self, attribute: Attribute) -> str:
+        if isinstance(attribute, Body):
+            return self._attribute(attribute.results)
         if isinstance(attribute, tuple):
             return f"[{', '.join(map(self._attribute, attribute))}]"
         return self(attribute)[0] if isinstance(attribute, Node) else str(attribute)

@@ -17,7 +17,7 @@ from hlocheck.ir.types import PRED, SIGNED, TYPES, ElementType, Family
 from hlocheck.ops.complex import FORMULAS, TO_PART
 from hlocheck.ops.table import OPS, Op, Signature
 from hlocheck.ops.term import Term
-from hlocheck.tensors.op import REDUCERS, Reducer, ShapeError, body_parameter, require
+from hlocheck.tensors.op import REDUCERS, Body, Reducer, ShapeError, body_parameter, require
 from hlocheck.tensors.table import OPAQUE, build
 
 Value = Node | tuple["Value", ...]
@@ -107,7 +107,7 @@ def _elementwise(op: Op, use: Use) -> Node:
     operands, type_ = use.operands, use.type
     require(len(operands) == op.arity, f"it takes {op.arity} operands")
     given = operands[op.signature is Signature.SELECT].type
-    if op.name == "bitcast_convert" and given.bits != type_.bits:
+    if op.name == "bitcast_convert" and given.bits != type_.bits and PRED not in (given, type_):
         return use.build("reinterpret")
     if op.name == "convert":
         return converted(operands[0], type_)
@@ -234,23 +234,24 @@ class _Reader:
         declared = [
             _type_of(each) for parameter in self.parameters(body) for each in _arrays(parameter.shape)
         ]
-        if declared != types:
+        if len(declared) != len(types) or not all(each.family for each in declared):
             raise NoMeaning
         parameters = [body_parameter(*each) for each in enumerate(types)]
-        results = list(leaves(self.run(body, tuple(parameters))))
+        results = list(leaves(self.run(body, tuple(map(converted, parameters, declared)))))
         if any(node.op not in (*OPS, "var", "const") for node in walk(*results)):
             raise NoMeaning
         return parameters, results
 
     def _reducer(self, instruction: Instruction, types: list[ElementType]) -> Reducer:
         parameters, results = self._scalar_body(instruction, types * 2)
-        require([each.type for each in results] == types, "its reducer gives other types")
+        require(len(results) == len(types), "its reducer has another number of results")
+        results = list(map(converted, results, types))
         if results == parameters[1:]:
             return "set"
         is_plain = (
             len(results) == 1 and results[0].op in REDUCERS and set(results[0].operands) == set(parameters)
         )
-        return results[0].op if is_plain else tuple(results)
+        return results[0].op if is_plain else Body(tuple(results))
 
     def _conditional(self, instruction: Instruction, choice: Node, arguments: list[Value]) -> Value:
         branches = self._callees(instruction, "true_computation", "false_computation", "branch_computations")
@@ -306,7 +307,8 @@ class _Reader:
             declared[0].sizes if declared else None,
             lambda types: self._reducer(instruction, types),
         )
-        return self._of_arrays(instruction, use)
+        result = self._of_arrays(instruction, use)
+        return (result,) if isinstance(instruction.shape, tuple) and isinstance(result, Node) else result
 
     def _of_arrays(self, instruction: Instruction, use: Use) -> Value:
         match opcode := instruction.opcode:
@@ -341,8 +343,11 @@ class _Reader:
 
     def _as_opaque(self, instruction: Instruction, operands: list[Value]) -> Value:
         """The results of its computations are operands too, so that rewrites in them are seen."""
-        require(instruction.shape is not None, "it needs its shape")
-        assert instruction.shape is not None
+        shape = instruction.shape
+        if shape is None and instruction.opcode in ELEMENTWISE:
+            shape = instruction.operands[-1].shape
+        if shape is None:
+            raise ShapeError("it needs its shape")
         inputs, effects = list(leaves(tuple(operands))), len(self.effects)
         for callee in self._callees(instruction, *_CALLEES):
             shapes = [each.shape or () for each in self.parameters(callee)]
@@ -373,7 +378,7 @@ class _Reader:
         )
         if has_effect:
             self.effects.append(make(OPAQUE, PRED, tuple(inputs), key))
-        return _opaque(instruction.shape, tuple(inputs), *key)
+        return _opaque(shape, tuple(inputs), *key)
 
 
 @lru_cache(4096)

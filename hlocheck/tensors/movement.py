@@ -1,7 +1,7 @@
 """Ops that move elements to places that are known at compile time."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from hlocheck.ir.node import Node, Shape
@@ -60,6 +60,19 @@ def flat_position(index: Index, shape: Shape) -> Position:
     return position
 
 
+def _groups(given: Shape, made: Shape) -> Iterator[tuple[slice, slice]]:
+    """The shortest runs of axes that a reshape turns into one another. Positions stay simple within them."""
+    start, first = 0, 0
+    for end in range(1, len(given)) if 0 not in given else ():
+        lasts = (
+            last for last in range(first, len(made) + 1) if math.prod(made[:last]) == math.prod(given[:end])
+        )
+        if (last := next(lasts, None)) is not None:
+            yield slice(start, end), slice(first, last)
+            start, first = end, last
+    yield slice(start, len(given)), slice(first, len(made))
+
+
 class Reshape(TensorOp):
     name, summary = "reshape", "the same elements, in row-major order"
     parameters = (Parameter("shape"),)
@@ -69,11 +82,19 @@ class Reshape(TensorOp):
         return shape
 
     def element(self, read: Reader, node: Node, index: Index, shape: Ints) -> Term:
-        (x,), position = node.operands, flat_position(index, shape)
-        strides = (math.prod(x.shape[axis + 1 :]) for axis in range(len(x.shape)))
-        return read(
-            x, tuple(quotient(position, stride) % size for stride, size in zip(strides, x.shape, strict=True))
-        )
+        (x,), source = node.operands, []
+        for given, made in _groups(x.shape, shape):
+            position = flat_position(index[made], shape[made])
+            sizes = x.shape[given]
+            for axis, size in enumerate(sizes):
+                at = quotient(position, math.prod(sizes[axis + 1 :]))
+                source.append(at % size if axis else at)
+        return read(x, tuple(source))
+
+    def varying(self, node: Node, operands: list[Axes]) -> Iterable[int]:
+        for given, made in _groups(node.operands[0].shape, node.shape):
+            if any(given.start <= axis < given.stop for axis in operands[0]):
+                yield from range(made.start, made.stop)
 
     def jax(self, node: Node, x: str, shape: Ints) -> str:
         return f"lax.reshape({x}, {shape})"

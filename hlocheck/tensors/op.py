@@ -11,8 +11,16 @@ from hlocheck.ops.term import Term
 Position = Any  # an int, or a Z3 integer that stands for any position along an axis
 Index = tuple[Position, ...]
 Ints = tuple[int, ...]
-# The name of an op of two operands, or the results of a computation whose parameters are `(0)`, `(1)`…
-Reducer = str | tuple[Node, ...]
+
+
+@dataclass(frozen=True)
+class Body:
+    """A computation of scalars, whose parameters are `(0)`, `(1)`…"""
+
+    results: tuple[Node, ...]
+
+
+Reducer = str | Body  # a text names an op of two operands
 
 REDUCERS = ("add", "mul", "max", "min", "and", "or", "xor")
 
@@ -135,4 +143,4 @@ def combined(reducer: Reducer, state: Sequence[Term], item: Sequence[Term]) -> l
     if isinstance(reducer, str):
         return [state[0].apply(reducer, item[0])]
     values = {body_parameter(number, each.type): each.node for number, each in enumerate((*state, *item))}
-    return [Term(substituted(result, values)) for result in reducer]
+    return [Term(substituted(result, values)) for result in reducer.results]

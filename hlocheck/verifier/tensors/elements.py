@@ -20,7 +20,6 @@ from hlocheck.verifier.tensors.paths import Path, TooLarge, simplified
 
 _MOST_STEPS = 20_000
 _LONGEST_LOOP = 512
-_MOST_STARTS = 16
 
 # Stands for the source of a leaf that is a position, used as a number.
 POSITION = make("position", SIGNED[64])
@@ -61,6 +60,7 @@ class Elements:
     """A `Reader`. Opaque nodes and those in `cut` are read like inputs, which is right for a proof only.
 
     With `known`, which gives the bits of a leaf's parts, run-time indices are evaluated and not left open.
+    Otherwise each becomes a chain of `select`s, or with `selects` off a position on the path.
     """
 
     def __init__(
@@ -69,8 +69,10 @@ class Elements:
         varying: Variation,
         cut: Collection[Node] = (),
         known: Callable[[Node, Leaf], Inputs] | None = None,
+        selects: bool = True,
     ) -> None:
         self.path, self.varying, self._cut, self._known = path, varying, cut, known
+        self._selects = selects
         self.leaves: dict[Node, Leaf] = {}
         self.inputs: Inputs = {}
         self.reduced: set[tuple[Reducer, Node]] = set()  # the terms of the reductions
@@ -107,6 +109,8 @@ class Elements:
 
     def _leaf(self, source: Node, index: Index) -> Term:
         """Elements that may or may not be the same one get a variable each: a stronger claim."""
+        if not source.type.family:
+            raise NotModelled(f"the type {source.type} is not modelled")
         is_fixed, alike = all(isinstance(at, int) for at in index), self._by_source.setdefault(source, [])
         for each in alike if self.path.has_positions else ():
             if self.path.are_equal(index, self.leaves[each].index):
@@ -136,13 +140,14 @@ class Elements:
             if (value := value_of(start.node, self.inputs)) is UNDETERMINED:
                 raise NotModelled("an index depends on the bits of a computed NaN")
             return element(min(max(value, 0), most))
-        if most > _MOST_STARTS:
-            return element(self.path.clamped(Splitting().parts(start.node)[0], variables, most))
-        result = element(most)
-        for at in reversed(range(most)):
-            self._step()
-            if (here := element(at)) != result:
-                result = (start < at + 1).select(here, result)
+        if not self._selects:
+            positions = {
+                each: self.leaves[each].index[0] for each in variables if self.leaves[each].source is POSITION
+            }
+            return element(self.path.clamped(Splitting().parts(start.node)[0], variables, positions, most))
+        *others, result = (element(at) for (at,) in self.indices((most + 1,)))
+        for at, here in reversed(list(enumerate(others))):
+            result = result if here == result else (start < at + 1).select(here, result)
         return result
 
     def indices(self, shape: Shape) -> Iterator[Ints]:
@@ -152,7 +157,9 @@ class Elements:
             raise TooLarge(f"an element combines {count:,} others or more")
         self._loops = count
         try:
-            yield from itertools.product(*map(range, shape)) if count else ()
+            for index in itertools.product(*map(range, shape)) if count else ():
+                self._step()
+                yield index
         finally:
             self._loops = outer
 
@@ -161,7 +168,6 @@ class Elements:
     ) -> Sequence[Term]:
         state = start
         for item in items:
-            self._step()
             state = combined(reducer, state, item)
             self.reduced.add((reducer, item[0].node))
         return state

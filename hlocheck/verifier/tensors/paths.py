@@ -16,7 +16,7 @@ Found = TypeVar("Found")
 
 _MOST_PATHS = 200
 _MOST_QUESTIONS = 400
-_STEPS = 300_000
+_STEPS = 1_000_000
 
 
 class TooLarge(Exception):
@@ -58,9 +58,12 @@ class Path:
         self._facts.append(z3.And(position >= 0, position < size))
         return position
 
-    def clamped(self, start: Node, variables: tuple[Node, ...], most: int) -> Position:
+    def clamped(
+        self, start: Node, variables: tuple[Node, ...], positions: dict[Node, Position], most: int
+    ) -> Position:
         value = self._reading.read(Lowering()(start))
         self.run_time_values |= {each: self._reading.read(each) for each in variables}
+        self._facts += [self._reading.read(each) == at for each, at in positions.items()]
         return z3.If(value < 0, 0, z3.If(value > most, most, value))
 
     def holds(self, comparison: Formula) -> bool:

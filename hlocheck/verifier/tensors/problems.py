@@ -14,11 +14,12 @@ from hlocheck.tensors.cases import Case
 from hlocheck.tensors.op import Index
 from hlocheck.verifier.tensors.elements import POSITION, Elements, Variation
 from hlocheck.verifier.tensors.folding import Folds, find_folds
-from hlocheck.verifier.tensors.paths import Path, explore
+from hlocheck.verifier.tensors.paths import Path, TooLarge, explore
 from hlocheck.verifier.tensors.sums import Reordering
 
-# With more, a result is read at positions that stand for all.
-_MOST_ELEMENTS = 64
+# With more, a result is first read at positions that stand for all.
+FEW_ELEMENTS = 32
+_MOST_ELEMENTS = 512
 _SAMPLED_ELEMENTS = 8
 
 
@@ -106,9 +107,9 @@ def _at(
 
 
 def every_element(
-    lhs: Node, rhs: Node, cut: Collection[Node], conditions: list[Node], framing: Framing
+    lhs: Node, rhs: Node, cut: Collection[Node], conditions: list[Node], framing: Framing, is_symbolic: bool
 ) -> Iterator[Problem]:
-    """Raises TooLarge."""
+    """If it `is_symbolic`, positions stand for many elements, and for run-time indices. Raises TooLarge."""
     varying = Variation()
     axes = varying(lhs) | varying(rhs)
     extents = [size if axis in axes else min(size, 1) for axis, size in enumerate(lhs.shape)]
@@ -120,13 +121,16 @@ def every_element(
                 if fixed is None
                 else fixed
             )
-            return _at(Elements(path, varying, cut), lhs, rhs, index, conditions, framing)
+            elements = Elements(path, varying, cut, selects=not is_symbolic)
+            return _at(elements, lhs, rhs, index, conditions, framing)
 
         return itertools.chain.from_iterable(explore(follow))
 
-    if math.prod(extents) > _MOST_ELEMENTS:
+    if (count := math.prod(extents)) > FEW_ELEMENTS and is_symbolic:
         yield from at(None)
-    elif math.prod(extents):
+    elif count > _MOST_ELEMENTS:
+        raise TooLarge(f"a result has {count:,} elements to read one by one")
+    elif count:
         for index in itertools.product(*map(range, extents)):
             yield from at(index)
 
@@ -137,4 +141,4 @@ def uniform_elements(lhs: Node, rhs: Node, framing: Framing) -> Iterator[Problem
     axes = varying(lhs) | varying(rhs)
     ends = (sorted({0, size // 2, size - 1}) if axis in axes else [0] for axis, size in enumerate(lhs.shape))
     for index in itertools.islice(itertools.product(*ends), _SAMPLED_ELEMENTS if math.prod(lhs.shape) else 0):
-        yield from _at(Elements(Path(), varying), lhs, rhs, index, [], framing)
+        yield from _at(Elements(Path(), varying, selects=False), lhs, rhs, index, [], framing)

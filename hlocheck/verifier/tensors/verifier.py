@@ -1,10 +1,12 @@
 """The order of the work on the cases of a rule, or on a pair of modules."""
 
+import math
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from hlocheck.ir.kinds import Kind, Level
 from hlocheck.ir.node import Node, walk
@@ -25,6 +27,7 @@ from hlocheck.verifier.tensors.elements import Elements, Leaf, Variation
 from hlocheck.verifier.tensors.folding import Folds
 from hlocheck.verifier.tensors.paths import Path, TooLarge
 from hlocheck.verifier.tensors.problems import (
+    FEW_ELEMENTS,
     Framing,
     Problem,
     conditions_of,
@@ -36,6 +39,7 @@ from hlocheck.verifier.tensors.witness import Witness, placed_leaves, shape_find
 
 _SHAPE = Goal(Kind.SHAPE)
 _TRIVIAL = ("the types", "evaluation", SAME_EXPRESSION)
+_DYNAMIC = ("dynamic_slice", "dynamic_update_slice", "gather")
 _NOTES = (Kind.ZERO_SIGN, Kind.ROUNDING)
 _REORDERED = "the sides being one expression but for the order of a sum"
 _SECONDS_TO_FINISH = 2
@@ -60,6 +64,11 @@ class _Reading:
     covers: bool = True
     problems: dict[tuple[Rule, bool], Problem] | None = None
     obstacle: str | None = None
+
+    @property
+    def reads_inputs_only(self) -> bool:
+        """And all of them."""
+        return not self.obstacle and all(each.has_only_inputs for each in (self.problems or {}).values())
 
 
 @dataclass
@@ -193,11 +202,14 @@ class TensorVerifier:
     def _readings(self, lhs: Node, rhs: Node, conditions: list[Node]) -> list[_Reading]:
         shared = set(walk(lhs)) & set(walk(rhs))
         costly = {node for node in shared if node.op in TENSOR_OPS and TENSOR_OPS[node.op].computes}
-        return [
-            *[_Reading(lambda: every_element(lhs, rhs, costly, conditions, self._framing))] * bool(costly),
-            _Reading(lambda: every_element(lhs, rhs, (), conditions, self._framing)),
-            _Reading(lambda: uniform_elements(lhs, rhs, self._framing), covers=False),
+        is_dynamic = any(node.op in _DYNAMIC for node in walk(lhs, rhs))
+        styles = (True, False) if is_dynamic or math.prod(lhs.shape) > FEW_ELEMENTS else (False,)
+        covering = [
+            _Reading(partial(every_element, lhs, rhs, cut, conditions, self._framing, is_symbolic))
+            for cut in ([costly, ()] if costly else [()])
+            for is_symbolic in styles
         ]
+        return [*covering, _Reading(partial(uniform_elements, lhs, rhs, self._framing), covers=False)]
 
     def _read(self, reading: _Reading) -> Iterable[Problem]:
         if reading.problems is None:
@@ -215,8 +227,8 @@ class TensorVerifier:
         return reading.problems.values()
 
     def _advance(self, output: _Output, work: int) -> None:
-        for reading, previous in zip(output.readings, [None, *output.readings], strict=False):
-            if not reading.covers and not (previous and previous.obstacle):
+        for reading in output.readings:
+            if not reading.covers and any(each.reads_inputs_only for each in output.readings[:-1]):
                 return
             wanted = [goal for goal in self._policy.goals if self._is_wanted(goal, work)]
             has_doubt = False
@@ -317,7 +329,8 @@ class TensorVerifier:
             return "not found"
         if goal in self.doubts:
             return "the sides differ for some value of what they share, but no input was found that gives it"
-        last = [each for each in output.readings if each.covers][-1]
+        covering = output.readings[:-1]
+        last = next((each for each in covering if each.reads_inputs_only), covering[-1])
         tasks = (self._tasks[rule] for rule, _ in last.problems or () if rule in self._tasks)
         reasons = (task.reason(goal) for task in tasks if not task.method(goal))
         return last.obstacle or next(reasons, self._options.out_of_time)

@@ -83,7 +83,8 @@ def _identity(reducer: str, type_: ElementType) -> Value:
 
 
 def _spelled_inputs(case: Case, tensors: Tensors) -> dict[str, Values]:
-    return {each.label: spelled(each.type, tensors[each.label], each.shape) for each in case.variables}
+    modelled = (each for each in case.variables if each.type.family)
+    return {each.label: spelled(each.type, tensors[each.label], each.shape) for each in modelled}
 
 
 def shape_finding(case: Case, tensors: Tensors, type_name: str) -> Finding:
