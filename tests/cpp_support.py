@@ -41,8 +41,8 @@ def extracted(source):
     return extract_text(source, "simplifier.cc")
 
 
-def summaries(source):
-    return sorted(map(summary, extracted(source).rules))
+def summaries(source, is_complex=False):
+    return sorted(summary(rule) for rule in extracted(source).rules if rule.is_complex == is_complex)
 
 
 SIMPLIFIER_FILE = ROOT / "tests/cpp/simplifier.cc"

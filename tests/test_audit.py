@@ -81,7 +81,7 @@ def test_a_commit_or_a_range(repo, revision, expected):
 
 
 def test_the_first_commit_adds_every_rule(repo):
-    assert [rule.change for rule in audit(repo, "start").rules] == ["added"] * 8
+    assert [rule.change for rule in audit(repo, "start").rules] == ["added"] * 9
 
 
 def snapshot(folder):

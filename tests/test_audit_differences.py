@@ -63,8 +63,12 @@ def touched(new, **options):
 @pytest.mark.parametrize(("old", "new", "rule"), MUTATIONS.values(), ids=MUTATIONS)
 def test_a_mistake_is_one_changed_rule(old, new, rule):
     found = difference(edited(SOURCE, old, new))
-    assert [(bool(each.old), summary(each.new)) for each in found.pairs] == [(True, rule)]
-    assert not found.sites
+    real = [each for each in found.pairs if not (each.new or each.old).is_complex]
+    assert [(bool(each.old), summary(each.new)) for each in real] == [(True, rule)]
+    # An `abs` of a complex number is real, so a sum with its operand is ill-typed.
+    assert [site.gaps for site in found.sites] == [("it builds a `add` of types that it does not take",)] * (
+        "abs(B)" in rule
+    )
 
 
 MORE_REFACTORINGS = {

@@ -2,8 +2,10 @@ from support import ROOT
 
 import hlocheck
 from hlocheck.dsl.infer import signature_of
+from hlocheck.dsl.tensor_calls import signature_of_tensor_op
 from hlocheck.ir.types import Family
 from hlocheck.ops.table import OPS
+from hlocheck.tensors.table import TENSOR_OPS
 
 FAMILIES = {
     Family.ANY: "any",
@@ -23,6 +25,15 @@ def op_rows():
 def test_the_language_page_has_the_row_of_each_op():
     page = (ROOT / "docs/language.md").read_text().splitlines()
     assert [row for row in op_rows() if row not in page] == []
+
+
+def tensor_rows():
+    return [f"| `{signature_of_tensor_op(op)}` | {op.summary} |" for op in TENSOR_OPS.values()]
+
+
+def test_the_tensor_page_has_the_row_of_each_op():
+    page = (ROOT / "docs/tensors.md").read_text().splitlines()
+    assert [row for row in tensor_rows() if row not in page] == []
 
 
 def test_the_api_page_names_each_public_name():

@@ -22,7 +22,7 @@ from hlocheck.smt.bits import BitEncoding
 from hlocheck.smt.floats import float_constant
 from hlocheck.smt.solvers import Effort, all_of, any_of
 
-BY_AXIOMS = {*FUNCTIONS, "pow", "atan2", "rem"} - {"sqrt"}
+BY_AXIOMS = {*FUNCTIONS, "pow", "atan2", "hypot", "rem"} - {"sqrt"}
 
 
 def effort(work=200):

@@ -15,7 +15,6 @@ from cpp_support import (
     extracted,
     handler,
     line_of,
-    summaries,
     summary,
     without_comments,
 )
@@ -37,6 +36,7 @@ def test_the_rules_and_verdicts_of_a_small_simplifier():
     assert verdicts(SIMPLIFIER) == {
         "nonnegative(exp(A)) => true; float": "exact",
         "nonnegative(abs(A)) => true; float": "exact",
+        "nonnegative(abs(A)) => true; c64 c128": "exact",
         "abs(A) => A; float signed; when nonnegative(A)": "exact",
         "A - A => 0; s32": "exact",
         "A - -B => A + B; f32 s32": "exact",
@@ -48,7 +48,11 @@ def test_the_rules_and_verdicts_of_a_small_simplifier():
 
 @pytest.mark.parametrize(("old", "new", "rule"), MUTATIONS.values(), ids=MUTATIONS)
 def test_a_mistake_changes_its_rule_and_the_verdict(old, new, rule):
-    (changed,) = placeless(edited(SIMPLIFIER, old, new)) - placeless(SIMPLIFIER)
+    (changed,) = (
+        each
+        for each in placeless(edited(SIMPLIFIER, old, new)) - placeless(SIMPLIFIER)
+        if not each.is_complex
+    )
     assert (summary(changed), check(changed).verdict) == (rule, "unsound")
 
 
@@ -208,7 +212,7 @@ def test_a_function_that_does_not_parse_costs_only_itself(damage):
 def test_a_function_past_a_limit_costs_only_itself(body, reason):
     extraction = extracted(SIMPLIFIER + handler("Add", body))
     assert reason in extraction.sites[-1].reason
-    assert summaries(SIMPLIFIER) == sorted(map(summary, extraction.rules))
+    assert list(map(summary, extracted(SIMPLIFIER).rules)) == list(map(summary, extraction.rules))
 
 
 def test_no_damage_to_the_source_crashes_the_extractor():

@@ -195,7 +195,7 @@ SKIPPED = [
     ("an unknown builder", "Add", replace_with("MakeMagic(lhs)"), "`MakeMagic`, which is not understood"),
     ("a handler of shapes", "DynamicSlice", KEEP_LHS, "`dynamic_slice`, which is not an elementwise op"),
     ("a pattern of shapes", "Add", when("Match(lhs, m::Reshape(m::Op(&a)))", "return ReplaceInstruction(hlo, a);"), "`reshape` is not an elementwise op"),
-    ("complex numbers", "Add", when("ShapeUtil::ElementIsComplex(hlo->shape())"), "complex numbers"),
+    ("the sign of a complex number", "Add", when("ShapeUtil::ElementIsComplex(hlo->shape()) && IsNonNegative(lhs, options_)"), "sign of a complex number"),
     ("an operand that no pattern reaches", "Add", "return ReplaceInstruction(hlo, lhs->mutable_operand(0));", "the replaced one does not"),
     ("a replacement of the wrong types", "And", replace_with("HloInstruction::CreateUnary(hlo->shape(), HloOpcode::kLog, lhs)"), "builds a `log` of types"),
     ("a variable that an unknown call may set", "Add", "a = lhs; Pick(&a); return ReplaceInstruction(hlo, a);", "`Pick`"),
@@ -223,6 +223,20 @@ def test_what_is_not_understood_is_skipped_with_the_reason(op, body, reason):
     (site,) = extraction.sites
     assert (extraction.rules, site.status) == ((), "skipped")
     assert reason in site.reason
+
+
+@pytest.mark.parametrize(
+    ("op", "body", "rules"),
+    [
+        ("Add", KEEP_LHS, ["A + B => A; c64 c128"]),
+        ("Add", when("ShapeUtil::ElementIsFloating(hlo->shape())"), []),
+        ("Maximum", KEEP_LHS, []),
+        ("Real", when("Match(lhs, m::Complex(m::Op(&a), m::Op()))", "return ReplaceInstruction(hlo, a);"), ["real(complex(A, B)) => A; c64 c128"]),
+        ("Abs", when("ShapeUtil::ElementIsComplex(lhs->shape()) && ShapeUtil::ElementIsFloating(hlo->shape())"), ["abs(A) => A; c64 c128"]),
+    ],
+)  # fmt: skip
+def test_complex_numbers_get_rules_of_their_own(op, body, rules):
+    assert summaries(handler(op, body), is_complex=True) == rules
 
 
 def test_a_variable_that_one_way_of_matching_leaves_unset_is_a_gap():

@@ -9,6 +9,7 @@ from functools import cache
 
 import pytest
 from cpp_support import extracted, handler
+from jaxlib import _hlo
 from support import ROOT, check, inputs_of, run_cli, special_points
 
 import hlocheck
@@ -194,6 +195,8 @@ def test_only_a_rule_from_cpp_gets_cpp_and_a_regression_test():
     assert "IsNonNegative(a, options_)" in result.proposals[0].cpp
     assert "At A = -inf the result must be inf" in result.regression_test
     assert re.search(r"ROOT \S+ = f32\[\] power\(%A, constant", result.regression_test)
+    assert hlocheck.check(result.regression_test, result.regression_test, confirm=False).verdict == "exact"
+    assert "power" in _hlo.hlo_module_from_text(result.regression_test).to_string()  # XLA's own parser
 
 
 def test_verify_names_a_command_whose_output_is_a_rule_file(tmp_path):

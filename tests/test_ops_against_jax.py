@@ -38,6 +38,8 @@ def is_known_departure(name, node, operands):
         return (
             node.attributes[0] == type_.exponent_bits and not type_.smallest_normal <= abs(operands[0]) <= 240
         )
+    if name == "hypot":
+        return max(map(abs, operands)) == type_.largest  # JAX's formula does not overflow there
     # JAX computes it as 1 / (1 + exp(-x)) in the type itself, where the overflow of exp is a NaN.
     return name == "logistic" and not type_.has_infinity and operands[0] < -6
 

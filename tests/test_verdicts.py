@@ -145,8 +145,10 @@ def test_a_precondition_may_be_met_in_only_some_types():
     assert result.verdict == "unsound" and {each.type for each in result.findings} == {"f32"}
 
 
-def test_complex_types_are_unknown_rather_than_proved():
-    assert check("sqrt(A * A) => abs(A)", "c64").verdict == "unknown"
+def test_an_op_that_is_not_modelled_on_complex_numbers_is_unknown_and_named():
+    result = check("tanh(-A) => -tanh(A)", "c64")
+    assert result.verdict == "unknown"
+    assert "`tanh`" in result.undecided[0].reason
 
 
 def test_no_time_gives_unknown():

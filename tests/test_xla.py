@@ -31,10 +31,12 @@ def test_the_corpus_is_found_from_any_folder(tmp_path, monkeypatch, corpus):
 
 
 def test_the_corpus_has_its_verdicts(tmp_path, corpus):
-    """A quick run takes a sample of the `exact` rules, and all the others."""
+    """A quick run takes a sample of the `exact` and the complex rules, and all the others."""
     step = 1 if CLONE or SCALE > 1 else 6
     rules = [
-        rule for at, rule in enumerate(corpus.values()) if at % step == 0 or str(rule.expect[0]) != "exact"
+        rule
+        for at, rule in enumerate(corpus.values())
+        if at % step == 0 or not (str(rule.expect[0]) == "exact" or rule.is_complex)
     ]
     (tmp_path / "sample.rule").write_text("\n".join(map(hlocheck.format_rule, rules)))
     run = run_cli("test", tmp_path)
@@ -55,7 +57,7 @@ def test_the_findings_page_has_each_rule_that_is_not_proved(corpus):
     for rule in corpus.values():
         if str(rule.expect[0]) in ("unsound", "unknown", "fragile"):
             line = rule.source.rpartition(":")[2]
-            assert any(row.startswith(f"| {line} ") for row in rows), rule.name
+            assert any(line in row.split("|")[1].replace(",", " ").split() for row in rows), rule.name
 
 
 @needs_xla
@@ -91,8 +93,12 @@ def test_the_gpu_back_end_is_read():
 
 HISTORY = {
     "6a6c5cb3b9": (
-        0,
-        {("changed", "log(exp(A)) => A", "sound"), ("changed", "sqrt(A * A) => abs(A)", "sound")},
+        1,
+        {
+            ("changed", "log(exp(A)) => A", "sound"),
+            ("changed", "sqrt(A * A) => abs(A)", "sound"),
+            ("changed", "sqrt(A * A) => convert(abs(A), T)", "unsound"),
+        },
     ),
     "d735049cb1": (3, {("changed", "nonnegative(A * A) => true", "exact")}),
     "0778ddc8d8": (1, {("changed", "log(pow(A, B)) => select(B == 0, 0, log(abs(A)) * B)", "unsound")}),

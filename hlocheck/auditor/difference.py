@@ -13,7 +13,7 @@ from hlocheck.auditor.results import ADDED, CHANGED, REMOVED, TouchedSite
 from hlocheck.auditor.versions import Version
 from hlocheck.extractor.account import Account, is_elementwise
 from hlocheck.extractor.cpp.unit import Unit
-from hlocheck.extractor.rules.translate import COMPLEX, NO_SUCH_PATTERN
+from hlocheck.extractor.rules.translate import NO_SIGN, NO_SUCH_PATTERN
 from hlocheck.ir.rule import Rule
 from hlocheck.results import SKIPPED, Site
 from hlocheck.workers import Worker
@@ -108,7 +108,7 @@ def _same_sites(old: Unit, new: Unit, gone: list[Site], come: list[Site]) -> dic
 def _touched(site: Site, change: str) -> Iterator[TouchedSite]:
     was_dead = change == REMOVED and site.reason == NO_SUCH_PATTERN
     if (site.reason or site.gaps) and not was_dead:
-        yield TouchedSite(**vars(site), change=change, is_complex_only=site.reason == COMPLEX)
+        yield TouchedSite(**vars(site), change=change, is_complex_only=site.reason == NO_SIGN)
 
 
 def compare(old_version: Version, new_version: Version) -> Difference:

@@ -38,6 +38,12 @@ def report_from_dict(data: Any, place: Place | None = None) -> Report:
         raise InputError(
             f"the report is of format {data['format']!r}, not {FORMAT}", "upgrade hlocheck", place
         )
+    if isinstance(rules := data.get("rules"), list) and any(
+        isinstance(each, dict) and "basis" in each for each in rules
+    ):
+        raise InputError(
+            "a report of `check` does not hold its modules", "run `hlocheck check` on them here", place
+        )
     try:
         return msgspec.convert(data, Report)
     except msgspec.ValidationError as error:

@@ -22,7 +22,7 @@ from hlocheck.extractor.rules.commutation import distinct
 from hlocheck.extractor.rules.drafts import Draft
 from hlocheck.extractor.rules.generalise import finished, generalised, why_inexpressible
 from hlocheck.extractor.rules.naming import named
-from hlocheck.extractor.rules.translate import COMPLEX, NO_SUCH_PATTERN
+from hlocheck.extractor.rules.translate import NO_SIGN, NO_SUCH_PATTERN
 from hlocheck.ir.rule import Rule
 from hlocheck.ir.types import ElementType
 from hlocheck.results import EXTRACTED, SKIPPED, Site
@@ -108,7 +108,10 @@ class Account:
         keys_at: dict[int, list[tuple[object, Rule]]] = {}
         for offset, place in self._places.items():
             found, at_site = self._harvest.at(offset), []
-            forms = generalised(map(self._with_doubts, found.drafts), self._types)
+            drafts = list(map(self._with_doubts, found.drafts))
+            # What holds of real numbers often fails for complex ones, so each get rules of their own.
+            groups = ([each for each in drafts if each.is_complex == kind] for kind in (False, True))
+            forms = (form for group in groups for form in generalised(group, self._types))
             for rule in distinct([finished(draft, types) for draft, types in forms]):
                 if gap := why_inexpressible(rule):
                     found.gaps[gap] = None
@@ -162,10 +165,10 @@ class Account:
         place, found, rules = self._places[offset], self._harvest.at(offset), self._rules_at[offset]
         handlers = self._callers.get(place.function, []) if place.function else []
         # A helper that only passes its arguments on is read wherever it is called.
-        is_extracted = bool(rules or (found.drafts and not found.gaps.keys() - {COMPLEX})) or any(
+        is_extracted = bool(rules or (found.drafts and not found.gaps.keys() - {NO_SIGN})) or any(
             self._rules_at[each] for each in found.outer
         )
-        gaps = [gap for gap in found.gaps if gap != COMPLEX]
+        gaps = [gap for gap in found.gaps if gap != NO_SIGN]
         if rules:
             gaps += [
                 f"`{each.name}` calls it too, and is not elementwise"

@@ -13,7 +13,7 @@ from hlocheck.extractor.library.replacing import finish_edits
 from hlocheck.extractor.rules.drafts import Draft, drafts_of
 from hlocheck.extractor.rules.redundancy import needed
 from hlocheck.extractor.rules.search import Case, Search
-from hlocheck.extractor.rules.translate import COMPLEX, Gap, not_elementwise
+from hlocheck.extractor.rules.translate import Gap, not_elementwise
 from hlocheck.extractor.symbolic.logic import FALSE, TRUE, Atom, Fact, Formula
 from hlocheck.extractor.symbolic.machine import Replacement, TooManyPaths
 from hlocheck.extractor.symbolic.values import (
@@ -25,7 +25,7 @@ from hlocheck.extractor.symbolic.values import (
     Value,
     alternatives_of,
 )
-from hlocheck.ir.types import ElementType, Family
+from hlocheck.ir.types import ElementType
 
 # These handle whatever has no handler of its own.
 GENERAL_HANDLERS = ("HandleElementwiseUnary", "HandleElementwiseBinary", "DefaultAction")
@@ -51,8 +51,6 @@ class Yield:
 
 
 def _obstacle(case: Case) -> str | None:
-    if any(each.family is Family.COMPLEX for each in case.types.values()):
-        return COMPLEX
     opcodes = (
         opcode for opcode in map(case.world.opcode, case.world.below()) if opcode and opcode not in ARITY
     )
@@ -147,11 +145,8 @@ class Harvest:
             unknown = next(
                 (each.label for each in (old, new) if isinstance(each, Unknown)), "what is no instruction"
             )
-            for case in cases:
-                gap = _obstacle(case) or f"it depends on {unknown}, which is not understood"
-                found.gaps[gap] = None
-                if gap != COMPLEX:
-                    break
+            if case := next(cases, None):
+                found.gaps[_obstacle(case) or f"it depends on {unknown}, which is not understood"] = None
 
     def _draft(self, found: Yield, cases: Iterator[Case], old: Given, new: Instruction | str) -> None:
         for case in needed(cases, new):

@@ -5,6 +5,7 @@ from functools import cache
 
 from hlocheck.ir.types import GROUPS, PRED, TYPES, ElementType, Family
 from hlocheck.ir.values import round_to
+from hlocheck.ops.complex import FORMULAS
 from hlocheck.ops.table import OPS, OPS_BY_SPELLING
 
 # An instruction, as the operand numbers that lead to it from the one being handled.
@@ -12,7 +13,7 @@ Path = tuple[int, ...]
 ROOT: Path = ()
 
 ALL_TYPES = frozenset(TYPES.values())
-USUAL_TYPES = frozenset((*GROUPS["float"], *GROUPS["int"], PRED))
+USUAL_TYPES = frozenset((*GROUPS["float"], *GROUPS["int"], PRED, *GROUPS["complex"]))
 DIRECTIONS = ("eq", "ne", "lt", "le", "gt", "ge")
 
 _ENUMERATORS = """
@@ -35,6 +36,8 @@ ELEMENTWISE = {name: OPS[name].arity for name in _OP_NAMES.values()} | {"compare
 MOST_OPERANDS = max(ELEMENTWISE.values())
 ARITY = ELEMENTWISE | {"broadcast": 1, "constant": 0, "parameter": 0, "iota": 0}
 CONVERSIONS = ("convert", "bitcast_convert", "stochastic_convert")
+_ON_COMPLEX = (*FORMULAS, "compare", "convert", "broadcast", "atan2", "cbrt", "sin", "cos", "tan", "tanh")
+_ON_COMPLEX += ("expm1", "log1p", "logistic", "asin", "acos", "sinh", "cosh", "asinh", "acosh", "atanh")
 TESTS = ("compare", "is_finite")
 # What these say of an instruction becomes a precondition, and each of their cases a rule.
 ANALYSES = ("IsNonNegative", "IsPositive")
@@ -59,17 +62,17 @@ def operand_types(opcode: str) -> frozenset[ElementType]:
     if opcode in ("abs", "sign"):
         family &= ~Family.UNSIGNED
     if opcode == "is_finite":
-        family = Family.FLOAT
-    return types_in(family | Family.COMPLEX if Family.FLOAT in family else family)
+        return types_in(Family.FLOAT)
+    return types_in(family | Family.COMPLEX if opcode in _ON_COMPLEX else family)
 
 
 def preserves_values(source: ElementType, target: ElementType) -> bool:
     """`primitive_util::CastPreservesValues`."""
     if source is target or source is PRED:
         return True
-    if target.family is Family.COMPLEX:
-        return preserves_values(component(source), component(target))
-    if target is PRED or source.family is Family.COMPLEX:
+    if target.is_complex:
+        return preserves_values(source.part, target.part)
+    if target is PRED or source.is_complex:
         return False
     if source.is_float:
         return target.is_float and target.holds_all_of(source)
@@ -80,10 +83,6 @@ def preserves_values(source: ElementType, target: ElementType) -> bool:
 
 def can_hold(type_: ElementType, value: float) -> bool:
     """Exactly."""
-    if component(type_).is_float:
-        return round_to(component(type_), float(value)) == value
+    if type_.part.is_float:
+        return round_to(type_.part, float(value)) == value
     return type_.min_integer <= value <= type_.max_integer and value == int(value)
-
-
-def component(type_: ElementType) -> ElementType:
-    return TYPES[f"f{type_.bits // 2}"] if type_.family is Family.COMPLEX else type_

@@ -74,6 +74,9 @@ class Proposals:
     def add_runtime(self, checked: Checked) -> None:
         self._add(_Rank.RUNTIME, checked, None)
 
+    def add_complex(self, checked: Checked, share: float) -> None:
+        self._add(_Rank.GUARDED, checked, None, share)
+
     def _shares(self, conditions: list[Node], examples: Examples) -> tuple[float, float]:
         holds = ~examples.labels(self._rule.rhs).wrong
         return examples.share(examples.holds(conditions).all(axis=0)), examples.share(holds)
@@ -115,7 +118,7 @@ class Proposals:
         if given.findings[0].kind is Kind.SHAPE:
             return "its sides differ in type or shape, whatever the inputs"
         if given.findings[0].element:
-            return "guards are sought only for elementwise rules on real numbers"
+            return "no guard is sought for tensors, and for complex numbers only against infinities and zeros"
         if out_of_time:
             return "no guard was proved within the time limit"
         if self.holds_on_a_region:

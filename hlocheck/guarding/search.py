@@ -10,6 +10,7 @@ import numpy as np
 from hlocheck.errors import Problem
 from hlocheck.guarding.bounds import size_guard
 from hlocheck.guarding.checker import PROVED, Checked, Checker
+from hlocheck.guarding.complex import complex_guard
 from hlocheck.guarding.examples import Examples
 from hlocheck.guarding.proposals import Proposals
 from hlocheck.guarding.results import GuardedRule
@@ -89,6 +90,10 @@ class _Search:
         # A fragile rule has no error, so all that a guard can remove is its overflows.
         deny = self._options.deny | ({Kind.RANGE} if is_fragile else set())
         failing = [type_ for type_, each in self._results.items() if _needs_guard(each, deny)]
+        if types := [each for each in failing if each.is_complex]:
+            if found := complex_guard(replace(rule, types=tuple(types)), checker):
+                proposals.add_complex(*found)
+            yield
         groups = [
             types for family in _FAMILIES if (types := [each for each in failing if each.family in family])
         ]

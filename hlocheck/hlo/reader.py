@@ -1,26 +1,24 @@
 """The meaning of an HLO module: its results as expressions in its parameters, with calls and tuples gone."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import zip_longest
 
 from hlocheck.dsl.limits import MAX_DEPTH
 from hlocheck.errors import InputError
 from hlocheck.hlo.constants import literal
+from hlocheck.hlo.elementwise import bitcast, elementwise
 from hlocheck.hlo.opcodes import ELEMENTWISE
 from hlocheck.hlo.syntax import ArrayShape, Computation, HloShape, Instruction, Module
-from hlocheck.hlo.tensor_ops import TENSOR_OPCODES, NoMeaning, Use, converted, transposed
+from hlocheck.hlo.tensor_ops import TENSOR_OPCODES, NoMeaning, Use, converted
+from hlocheck.hlo.values import Value, arrays_in, described, leaves, nesting_of, opaque_value, type_of
 from hlocheck.ir.node import Interpreter, Node, constant, make, variable, walk
-from hlocheck.ir.types import PRED, SIGNED, TYPES, ElementType, Family
-from hlocheck.ops.complex import FORMULAS, TO_PART
-from hlocheck.ops.table import OPS, Op, Signature
+from hlocheck.ir.types import PRED, SIGNED, ElementType
+from hlocheck.ops.table import OPS
 from hlocheck.ops.term import Term
 from hlocheck.tensors.op import REDUCERS, Body, Reducer, ShapeError, body_parameter, require
 from hlocheck.tensors.table import OPAQUE, build
-
-Value = Node | tuple["Value", ...]
 
 _MOST_READ = 500_000  # instructions, with calls inlined
 _IDENTITIES = ("copy", "opt-barrier", "add-dependency", "domain")
@@ -52,109 +50,11 @@ class Program:
     nesting: object
 
 
-def leaves(value: Value) -> Iterator[Node]:
-    if isinstance(value, Node):
-        yield value
-    else:
-        for each in value:
-            yield from leaves(each)
-
-
-def _nesting(value: Value) -> object:
-    return None if isinstance(value, Node) else tuple(map(_nesting, value))
-
-
-@cache
-def _unmodelled_type(name: str) -> ElementType:
-    return ElementType(name, Family(0), 0, "")
-
-
-def _type_of(shape: ArrayShape) -> ElementType:
-    if shape.is_dynamic:
-        return _unmodelled_type(f"dynamic {shape.type}")
-    return TYPES.get(shape.type) or _unmodelled_type(shape.type)
-
-
-def _arrays(shape: HloShape | None) -> Iterator[ArrayShape]:
-    if isinstance(shape, ArrayShape):
-        yield shape
-    else:
-        for each in shape or ():
-            yield from _arrays(each)
-
-
-def _opaque(shape: HloShape, operands: tuple[Node, ...], *key: object) -> Value:
-    if isinstance(shape, ArrayShape):
-        return make(OPAQUE, _type_of(shape), operands, key, shape.sizes)
-    return tuple(_opaque(each, operands, *key, at) for at, each in enumerate(shape))
-
-
-def _described(value: Value | HloShape) -> str:
-    if isinstance(value, tuple):
-        return f"({', '.join(map(_described, value))})"
-    type_, sizes = (value.type, value.shape) if isinstance(value, Node) else (_type_of(value), value.sizes)
-    return f"{type_}[{','.join(map(str, sizes))}]"
-
-
 class _Mapping(Interpreter[Node]):
     """A computation of scalars, applied to each element."""
 
     def interpret(self, node: Node, operands: list[Node]) -> Node:
         return build(node.op, node.type, operands, node.attributes)
-
-
-def _elementwise(op: Op, use: Use) -> Node:
-    operands, type_ = use.operands, use.type
-    require(len(operands) == op.arity, f"it takes {op.arity} operands")
-    given = operands[op.signature is Signature.SELECT].type
-    if op.name == "bitcast_convert" and given.bits != type_.bits and PRED not in (given, type_):
-        return use.build("reinterpret")
-    if op.name == "convert":
-        return converted(operands[0], type_)
-    if (
-        op.name not in FORMULAS
-        if given.is_complex or (type_.is_complex and op.name != "complex")
-        else given.family not in op.accepts
-    ):
-        raise NoMeaning
-    if op.signature is Signature.CONVERT:
-        if PRED in (given, type_):
-            raise NoMeaning
-        return use.build(op.name)
-    if op.signature is Signature.TEST:
-        widest = max((each.type for each in operands), key=lambda each: each.bits)
-        return build(op.name, PRED, [converted(each, widest) for each in operands])
-    if op.name == "complex" or (op.name in TO_PART and given.is_complex):
-        require(given.whole, f"it does not take {given}")
-        return build(op.name, given.part if given.is_complex else given.whole or given, operands)
-    first = int(op.signature is Signature.SELECT)
-    require(all(each.type is PRED for each in operands[:first]), "its condition is no pred")
-    require(
-        all(each.type is type_ or (each.type.is_float and type_.is_float) for each in operands[first:]),
-        "the types differ",
-    )
-    alike = [*operands[:first], *(converted(each, type_) for each in operands[first:])]
-    return build(op.name, type_, alike, [use.number(each) for each in op.attributes])
-
-
-def _bitcast(instruction: Instruction, x: Node, type_: ElementType) -> Node:
-    """The same bytes, in another shape and layout."""
-    source, target = instruction.operands[0].shape, instruction.shape
-    if not isinstance(source, ArrayShape) or not isinstance(target, ArrayShape):
-        raise NoMeaning
-    if (
-        source.is_tiled
-        or target.is_tiled
-        or x.type.bits != type_.bits
-        or (x.type is not type_ and (x.type.is_complex or type_.is_complex))
-    ):
-        raise NoMeaning
-    stored, wanted = (
-        each.layout[::-1] if each.layout else tuple(range(len(each.sizes))) for each in (source, target)
-    )
-    flat = build("reshape", x.type, [transposed(x, stored)], [tuple(target.sizes[axis] for axis in wanted)])
-    result = transposed(flat, tuple(map(wanted.index, range(len(wanted)))))
-    return result if x.type is type_ else build("bitcast_convert", type_, [result])
 
 
 class _Reader:
@@ -192,8 +92,8 @@ class _Reader:
         return values[computation.root]
 
     def _check_shape(self, instruction: Instruction, value: Value) -> None:
-        if instruction.shape is not None and _described(instruction.shape) != _described(value):
-            message = f"it is declared {_described(instruction.shape)}, but is {_described(value)}"
+        if instruction.shape is not None and described(instruction.shape) != described(value):
+            message = f"it is declared {described(instruction.shape)}, but is {described(value)}"
             raise InputError(message, "check its operands and attributes", self._module.place(instruction))
 
     def _read(self, instruction: Instruction, operands: list[Value]) -> Value:
@@ -232,7 +132,7 @@ class _Reader:
         require("to_apply" in instruction.attributes, "it needs the attribute 'to_apply'")
         (body,) = self._callees(instruction, "to_apply")
         declared = [
-            _type_of(each) for parameter in self.parameters(body) for each in _arrays(parameter.shape)
+            type_of(each) for parameter in self.parameters(body) for each in arrays_in(parameter.shape)
         ]
         if len(declared) != len(types) or not all(each.family for each in declared):
             raise NoMeaning
@@ -270,7 +170,7 @@ class _Reader:
             return tuple(chosen(condition, *pair) for pair in zip(a, b, strict=True))
 
         for number, other in reversed(list(enumerate(others))):
-            require(_described(other) == _described(result), "its branches differ in shape")
+            require(described(other) == described(result), "its branches differ in shape")
             result = chosen(
                 choice if choice.type is PRED else Term(choice).equals(number).node, other, result
             )
@@ -291,11 +191,11 @@ class _Reader:
                 return self.run(callee, tuple(operands))
             case "conditional", [Node() as choice, *_]:
                 return self._conditional(instruction, choice, operands[1:])
-        if opcode in _IDENTITIES and _described(operands[0]) == _described(instruction.shape or operands[0]):
+        if opcode in _IDENTITIES and described(operands[0]) == described(instruction.shape or operands[0]):
             return operands[0]
         arrays = [each for each in operands if isinstance(each, Node)]
-        declared = list(_arrays(instruction.shape))
-        types = [*map(_type_of, declared), *(each.type for each in arrays[opcode == "select" :])]
+        declared = list(arrays_in(instruction.shape))
+        types = [*map(type_of, declared), *(each.type for each in arrays[opcode == "select" :])]
         if len(arrays) < len(operands) or not types or not all(each.family for each in types):
             raise NoMeaning
         if len(declared) != 1 and instruction.shape is not None and not opcode.startswith("reduce"):
@@ -315,7 +215,7 @@ class _Reader:
             case "constant":
                 return literal(instruction.literal, use.type, use.shape)
             case "bitcast":
-                return _bitcast(instruction, use.operands[0], use.type)
+                return bitcast(instruction, use.operands[0], use.type)
             case "get-dimension-size":
                 return constant(str(use.operands[0].shape[use.number("dimensions")]), SIGNED[32])
             case "map":
@@ -334,9 +234,9 @@ class _Reader:
                 )
                 direction = use.attributes["direction"].lower()
                 require(direction in OPS and OPS[direction].is_comparison, "it has no such direction")
-                return _elementwise(OPS[direction + "_total_order" * is_total], use)
+                return elementwise(OPS[direction + "_total_order" * is_total], use)
         if opcode in ELEMENTWISE:
-            return _elementwise(ELEMENTWISE[opcode], use)
+            return elementwise(ELEMENTWISE[opcode], use)
         if opcode not in TENSOR_OPCODES:
             raise NoMeaning
         return TENSOR_OPCODES[opcode](use)
@@ -352,7 +252,9 @@ class _Reader:
         for callee in self._callees(instruction, *_CALLEES):
             shapes = [each.shape or () for each in self.parameters(callee)]
             inputs += leaves(
-                self.run(callee, tuple(_opaque(each, (), "parameter", at) for at, each in enumerate(shapes)))
+                self.run(
+                    callee, tuple(opaque_value(each, (), "parameter", at) for at, each in enumerate(shapes))
+                )
             )
         inputs += self.effects[effects:]
         has_effect = bool(self.effects[effects:] or _EFFECTS.fullmatch(instruction.opcode))
@@ -373,12 +275,12 @@ class _Reader:
             tuple(attributes),
             identity,
             tuple(layouts),
-            _nesting(tuple(operands)),
+            nesting_of(tuple(operands)),
             effects if has_effect else None,
         )
         if has_effect:
             self.effects.append(make(OPAQUE, PRED, tuple(inputs), key))
-        return _opaque(shape, tuple(inputs), *key)
+        return opaque_value(shape, tuple(inputs), *key)
 
 
 @lru_cache(4096)
@@ -399,7 +301,7 @@ def _in_order(computation: Computation) -> list[Instruction]:
 
 def _parameter(name: str, shape: HloShape) -> Value:
     if isinstance(shape, ArrayShape):
-        return variable(name, _type_of(shape), shape.sizes)
+        return variable(name, type_of(shape), shape.sizes)
     return tuple(_parameter(f"{name}#{at}", each) for at, each in enumerate(shape))
 
 
@@ -419,10 +321,10 @@ def read_program(module: Module, like: Program | None = None) -> Program:
             at for at, pair in enumerate(zip_longest(parameters, like.parameters)) if pair[0] is not pair[1]
         )
         here, there = (
-            _described(each[at]) if at < len(each) else "missing" for each in (parameters, like.parameters)
+            described(each[at]) if at < len(each) else "missing" for each in (parameters, like.parameters)
         )
         message = f"parameter {at} is {here} here, but {there} in {like.module.source.file}"
         place = places[at] if at < len(places) else module.place(module.entry)
         raise InputError(message, "give one module before a pass and after it", place)
     result = reader.run(module.entry, arguments)
-    return Program(module, parameters, tuple(leaves(result)), tuple(reader.effects), _nesting(result))
+    return Program(module, parameters, tuple(leaves(result)), tuple(reader.effects), nesting_of(result))

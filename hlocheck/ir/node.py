@@ -44,14 +44,14 @@ class Node:
     @cached_property
     def literal(self) -> Fraction | Value:
         """The ideal value of a `const` node."""
-        exact = literal_value(self.type, self.label)
+        exact = literal_value(self.type.part, self.label)
         rounded_first = isinstance(exact, Fraction) and ROUNDED in self.attributes
-        return round_to(self.type, exact) if rounded_first else exact
+        return round_to(self.type.part, exact) if rounded_first else exact
 
     @cached_property
     def rounded_literal(self) -> Value:
         """The IEEE value of a `const` node."""
-        return round_to(self.type, self.literal) if self.type.is_float else int(self.literal)
+        return round_to(self.type.part, self.literal) if self.type.part.is_float else int(self.literal)
 
     def with_operands(self, operands: tuple[Node, ...], type_: ElementType | None = None) -> Node:
         return make(self.op, type_ or self.type, operands, self.attributes, self.shape)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from hlocheck.errors import Place
 from hlocheck.ir.kinds import Kind, Verdict
-from hlocheck.ir.node import Node, variables_of
+from hlocheck.ir.node import Node, variables_of, walk
 from hlocheck.ir.types import ElementType
 
 
@@ -40,6 +40,12 @@ class Rule:
     when_place: Place | None = field(default=None, compare=False)
     broadcast: tuple[str, ...] = ()
     unread: str | None = None
+
+    @property
+    def is_complex(self) -> bool:
+        """Whether it has a complex number at each of its types."""
+        types = {node.type for node in walk(self.lhs, self.rhs)}
+        return all(any(each.at(own).is_complex for each in types) for own in self.types)
 
     @property
     def variables(self) -> tuple[Node, ...]:

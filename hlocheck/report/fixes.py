@@ -12,8 +12,9 @@ from hlocheck.results import RuleResult
 
 
 def has_fix(rule: RuleResult) -> bool:
-    """Guards are sought only for elementwise rules on real numbers."""
-    return rule.verdict is Verdict.UNSOUND and any(each.steps and not each.element for each in rule.findings)
+    """No guard is sought for a rule of tensors."""
+    scalars = (each for each in rule.findings if each.steps and not (each.element and each.element.index))
+    return rule.verdict is Verdict.UNSOUND and any(scalars) and "[" not in rule.rule + str(rule.vars)
 
 
 def repeated(flag: str, values: Iterable[str] | None) -> list[str]:

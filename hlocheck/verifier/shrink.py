@@ -18,6 +18,7 @@ from hlocheck.verifier.plain import (
 )
 
 _PASSES = 3
+_SWEPT_IN_FULL = 3
 _JOINT_TRIALS = 100
 
 
@@ -44,9 +45,11 @@ def shrink(
     still_shows: Callable[[Inputs], bool],
     deadline: float,
     was_swept: bool,
+    is_error: bool,
 ) -> Inputs:
-    """The sweep has already picked the plainest of all combinations of landmarks."""
-    if was_swept and all(inputs[node.label] in landmarks(node.type) for node in instance.variables):
+    """With few variables, the sweep has already picked the plainest of all combinations of landmarks."""
+    is_plain = all(inputs[node.label] in landmarks(node.type) for node in instance.variables)
+    if was_swept and is_plain and (len(instance.variables) <= _SWEPT_IN_FULL or not is_error):
         return inputs
 
     is_unportable = depends_on_device(instance, inputs)

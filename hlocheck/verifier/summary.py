@@ -61,6 +61,7 @@ class Summary:
             lambda at: ledger.judge(at) == goal,
             deadline,
             found.found_by == SWEEP,
+            ledger.policy.level(goal) is Level.ERROR,
         )
 
     def _finding(self, goal: Goal) -> Finding:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from hlocheck.extractor.hlo import ALL_TYPES, component, preserves_values, types_in
+from hlocheck.extractor.hlo import ALL_TYPES, preserves_values, types_in
 from hlocheck.extractor.library.registry import Call, models
 from hlocheck.extractor.symbolic import queries
 from hlocheck.extractor.symbolic.logic import Extent, any_of
@@ -32,7 +32,7 @@ _TYPE_PROPERTIES: dict[str, Callable[[ElementType], Value]] = {
     "ByteWidth ByteSizeOfPrimitiveType": lambda type_: max(type_.bits // 8, 1),
     "ExponentWidth": lambda type_: type_.exponent_bits,
     "SignificandWidth": lambda type_: type_.precision,
-    "ComplexComponentType": component,
+    "ComplexComponentType": lambda type_: type_.part,
 }
 
 

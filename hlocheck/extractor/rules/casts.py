@@ -26,7 +26,7 @@ def literal(value: float, type_: ElementType) -> Node:
         value = int(value != 0)
     elif type_.is_integer:
         value = type_.wrap(value) if isinstance(value, int) else saturate(type_, value)
-    elif math.isinf(value) and not type_.has_infinity:
+    elif math.isinf(value) and not type_.part.has_infinity:
         value = math.nan
     is_whole = math.isfinite(value) and value == int(value) and abs(value) <= 2**64
     return constant(str(int(value)) if is_whole and (value or not is_negative(value)) else repr(value), type_)
@@ -54,8 +54,8 @@ class Tidy(Interpreter[Node]):
         if node.type is type_:
             return node
         if node.op == "const":
-            value = node.rounded_literal
-            return literal(float(node.label) if node.type.is_float and type_.is_float else value, type_)
+            are_floats = node.type.part.is_float and type_.part.is_float
+            return literal(float(node.label) if are_floats else node.rounded_literal, type_)
         if type_ is PRED:
             return Term(node).test("ne", 0).node
         if node.op == "log2" and node.operands[0] in self._positive and type_.is_integer:

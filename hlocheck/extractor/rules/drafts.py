@@ -8,12 +8,12 @@ from hlocheck.extractor.hlo import CONVERSIONS, Path
 from hlocheck.extractor.rules import preconditions
 from hlocheck.extractor.rules.casts import Tidy, in_rule_language, tidier
 from hlocheck.extractor.rules.search import Case, for_some
-from hlocheck.extractor.rules.translate import COMPLEX, Gap, Translation, not_elementwise
+from hlocheck.extractor.rules.translate import NO_SIGN, Gap, Translation, not_elementwise
 from hlocheck.extractor.symbolic import queries
 from hlocheck.extractor.symbolic.logic import FALSE, TRUE, Atom, Fact, Formula, Substitution, atoms_of
 from hlocheck.extractor.symbolic.values import Instruction
 from hlocheck.ir.node import Node, Rewriting, walk
-from hlocheck.ir.types import PRED, Family
+from hlocheck.ir.types import PRED
 from hlocheck.ops.term import Term, truth
 
 _OUTSIDE = "a test of an instruction outside the pattern"
@@ -42,6 +42,10 @@ class Draft:
         return draft.rewritten(Rewriting(lambda node: values.get(node, node)))
 
     @property
+    def is_complex(self) -> bool:
+        return any(node.type.is_complex for node in self.nodes)
+
+    @property
     def nodes(self) -> Iterator[Node]:
         return walk(self.lhs, self.rhs, self.when)
 
@@ -49,6 +53,8 @@ class Draft:
 def promise(analysis: str, subject: Node) -> Node:
     """All that an analysis can mean by yes: it cannot rule out NaN."""
     term = Term(subject)
+    if subject.type.is_complex:
+        raise Gap(NO_SIGN)
     if subject.type is PRED:
         return truth(True).node if analysis == "IsNonNegative" else subject
     return (
@@ -101,8 +107,6 @@ def _keeps_its_types(lhs: Node, rhs: Node, fixed: dict[Node, Node]) -> bool:
 
 def drafts_of(case: Case, old: Path, new: Instruction | str) -> Iterator[Draft]:
     """`new` is the replacement, or the analysis that says yes. Raises `Gap`."""
-    if any(type_.family is Family.COMPLEX for type_ in case.types.values()):
-        raise Gap(COMPLEX)
     translation = Translation(case)
     lhs = translation.left(old)
     if lhs.op == "var" and translation.abstracted:

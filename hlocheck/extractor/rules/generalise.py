@@ -12,19 +12,26 @@ from hlocheck.extractor.hlo import USUAL_TYPES
 from hlocheck.extractor.rules.drafts import Draft
 from hlocheck.ir.node import Node, Rewriting, constant, variable, variables_of
 from hlocheck.ir.rule import Rule
-from hlocheck.ir.types import OWN, PRED, TYPES, ElementType
+from hlocheck.ir.types import OWN, PRED, REAL_OF_OWN, TYPES, ElementType
 from hlocheck.ops.term import Term
 
 
 def _retyped(draft: Draft, old: ElementType, new: ElementType) -> Draft:
-    return draft.rewritten(
-        Rewriting(lambda node: node.with_operands(node.operands, new) if node.type is old else node)
-    )
+    """The parts of a complex type follow it."""
+    types = {old: new}
+    if old.is_complex or new.is_complex:
+        types[old.part] = new.part
+    return draft.rewritten(Rewriting(lambda node: node.with_operands(node.operands, types.get(node.type))))
 
 
 def _types_of(draft: Draft) -> list[ElementType]:
     """Those that could be the rule's own."""
-    return list(dict.fromkeys(node.type for node in draft.nodes if node.type is not PRED))
+    return list(dict.fromkeys(node.type for node in draft.nodes if node.type not in (PRED, REAL_OF_OWN)))
+
+
+def _is_wanted(draft: Draft, wanted: frozenset[ElementType]) -> bool:
+    types = [each for each in _types_of(draft) if each.is_complex or not draft.is_complex]
+    return bool(wanted.intersection(types or [PRED]))
 
 
 def generalised(
@@ -36,11 +43,13 @@ def generalised(
     if wanted is None:
         remaining = [each for each in remaining if USUAL_TYPES.issuperset(_types_of(each))] or remaining
     else:
-        remaining = [each for each in remaining if wanted.intersection(_types_of(each) or [PRED])]
+        remaining = [each for each in remaining if _is_wanted(each, wanted)]
     uncovered = dict.fromkeys(remaining)
     covers: dict[Draft, dict[ElementType, Draft]] = {}
     for draft in remaining:
         for type_ in _types_of(draft):
+            if draft.is_complex and not type_.is_complex and type_.whole in _types_of(draft):
+                continue
             covers.setdefault(_retyped(draft, type_, OWN), {})[type_] = draft
     for form, cover in covers.items():
         # Its own type may also be one that it has elsewhere.
@@ -70,7 +79,7 @@ def _conjuncts(node: Node | None) -> list[Node]:
 
 def _with_plain_zeros(draft: Draft, types: list[ElementType]) -> Draft:
     """Where no float is involved, a constant that equals 0 is 0."""
-    has_floats = any(each.is_float for each in types)
+    has_floats = any(each.part.is_float for each in types)
     tests = [each for each in _conjuncts(draft.when) if each.op == "eq"]
     zeros = {
         a: b

@@ -32,7 +32,8 @@ def _stem(rule: Rule) -> str:
     """The left side in prefix notation, and the options."""
     tests = (node.operands for node in walk(rule.when) if node.op == "eq")
     zeros = [a for a, b in tests if b is constant("0", b.type)]
-    return "_".join([*islice(_words(rule.lhs, zeros), _MOST_WORDS), *rule.requires]).replace(" ", "_")
+    words = [*islice(_words(rule.lhs, zeros), _MOST_WORDS), *rule.requires]
+    return "_".join([*words, *["complex"] * rule.is_complex]).replace(" ", "_")
 
 
 def _family(rule: Rule) -> str:

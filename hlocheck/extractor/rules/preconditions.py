@@ -23,6 +23,7 @@ from hlocheck.ir.node import Node, Rewriting, make, variables_of, walk
 from hlocheck.ir.rule import Rule
 from hlocheck.ir.types import PRED
 from hlocheck.ir.values import to_bits
+from hlocheck.ops.complex import NotModelled, Splitting
 from hlocheck.ops.lower import Lowering
 from hlocheck.ops.term import Term
 from hlocheck.options import Options
@@ -32,8 +33,8 @@ _MOST_TRIED_POINTS = 400
 
 def _is_true(predicate: Node, inputs: dict[str, int]) -> bool | None:
     try:
-        return bool(IeeeEvaluator(inputs)(Lowering()(Finish()(predicate))))
-    except Undetermined:
+        return bool(IeeeEvaluator(inputs)(Lowering()(Splitting().parts(Finish()(predicate))[0])))
+    except (Undetermined, NotModelled):
         return None
 
 
@@ -124,6 +125,10 @@ def fixed_values(formula: Formula) -> tuple[dict[Node, Node], Formula]:
 @lru_cache(4096)
 def can_be_met(when: Node) -> bool:
     """False only if it is proved that no input meets it."""
+    try:
+        (when,) = Splitting().parts(when)
+    except NotModelled:
+        return True
     variables = variables_of(when)
     literals = [node.rounded_literal for node in walk(when) if node.op == "const"]
     numbers = [

@@ -105,16 +105,18 @@ class Search:
                 stack += [(assuming(formula, atom, FALSE) & ~atom, world), (formula & atom, world)]
 
     def cases(self, condition: Formula) -> Iterator[Case]:
-        for world, remaining in self.patterns(condition):
+        worlds = (
+            (each, rest) for world, rest in self.patterns(condition) for each in world.with_parts_decided()
+        )
+        for world, remaining in worlds:
             remaining = Substitution(lambda atom, world=world: _on_type_classes(atom, world))(remaining)  # type: ignore[misc]
             remaining = for_some(remaining, Fact.HARMLESS)
             typed = (atom for atom in atoms_of(remaining) if atom.fact in (Fact.TYPE, Fact.SAME_TYPE))
             named = (path for atom in typed for path in (atom.path, atom.detail) if isinstance(path, tuple))
             domains = dict.fromkeys(named, ALL_TYPES) | world.type_domains
             for allowed in (self._preferred, ALL_TYPES):
-                typings = list(
-                    self._type(remaining, [(path, each & allowed) for path, each in domains.items()], {})
-                )
+                narrowed = [(path, each & allowed) for path, each in domains.items()]
+                typings = [each for each in self._type(remaining, narrowed, {}) if world.parts_fit(each[0])]
                 yield from (Case(world, types, rest) for types, rest in typings)
                 if typings:
                     break

@@ -21,7 +21,8 @@ from hlocheck.extractor.symbolic.values import (
     Value,
 )
 from hlocheck.ir.node import Node, make, variable
-from hlocheck.ir.types import PRED, UNSIGNED, ElementType, Family
+from hlocheck.ir.types import PRED, UNSIGNED, ElementType
+from hlocheck.ops.complex import TO_PART
 from hlocheck.ops.table import OPS, Signature
 
 # The broadcasts between the result and an instruction, or one of these two.
@@ -131,8 +132,6 @@ class Translation:
     def _op(
         self, op: str, operands: tuple[Node, ...], type_: ElementType, attributes: dict[str, Value]
     ) -> Node:
-        if any(each.family is Family.COMPLEX for each in (type_, *(operand.type for operand in operands))):
-            raise Gap(COMPLEX)
         name = op
         if op == "compare":
             is_total = attributes.get("order") == "total" and operands[0].type.is_float
@@ -151,7 +150,7 @@ class Translation:
         return node
 
 
-COMPLEX = "it is for complex numbers, which are not modelled yet"
+NO_SIGN = "it asks for the sign of a complex number"
 NO_SUCH_PATTERN = "no elementwise instruction meets its conditions, or an earlier rewrite takes all that do"
 
 
@@ -160,6 +159,10 @@ def _is_well_typed(node: Node, opcode: str) -> bool:
     op, types = OPS[node.op], [each.type for each in node.operands]
     if len(types) != op.arity or (op.signature is Signature.SELECT and types.pop(0) is not PRED):
         return False
+    if opcode == "complex" or (opcode in TO_PART and types[0].is_complex):
+        return len(set(types)) == 1 and node.type is (
+            types[0].part if types[0].is_complex else types[0].whole
+        )
     if types[0] not in operand_types(opcode):
         return False
     if opcode == "stochastic_convert":

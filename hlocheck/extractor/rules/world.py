@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import product
 
 from hlocheck.extractor.hlo import (
     ALL_TYPES,
@@ -17,6 +18,10 @@ from hlocheck.extractor.hlo import (
 from hlocheck.extractor.symbolic.logic import FALSE, TRUE, Atom, Extent, Fact, Formula, boolean
 from hlocheck.extractor.symbolic.values import Value
 from hlocheck.ir.types import PRED, ElementType, Family
+from hlocheck.ops.complex import TO_PART
+
+_OF_COMPLEX = "of_complex"
+_ORDERINGS = ("lt", "le", "gt", "ge")
 
 
 class Impossible(Exception):
@@ -145,6 +150,29 @@ class World:
                 return boolean(atom.detail < ARITY[self.opcode(path)])
         return TRUE if (atom.fact, self.canonical(path), atom.detail) in self._others else None
 
+    def with_parts_decided(self) -> Iterator["World"]:
+        """`abs`, `real` and `imag` keep a real operand's type, but not a complex one's."""
+        paths = [path for path in self.below() if self.opcode(path) in TO_PART]
+        for choice in product((False, True), repeat=len(paths)):
+            facts = [
+                Atom(Fact.ATTRIBUTE, path, (_OF_COMPLEX, each))
+                for path, each in zip(paths, choice, strict=True)
+            ]
+            yield World((*self.facts, *facts)) if facts else self
+
+    def _whole_and_part(self, path: Path) -> tuple[Path, Path] | None:
+        if self.opcode(path) == "complex":
+            return path, self.operands(path)[0]
+        return (self.operands(path)[0], path) if self.attribute(path, _OF_COMPLEX) else None
+
+    def parts_fit(self, types: dict[Path, ElementType]) -> bool:
+        return all(types[whole].part is types[part] for whole, part in self._part_classes)
+
+    @cached_property
+    def _part_classes(self) -> list[tuple[Path, ...]]:
+        pairs = filter(None, map(self._whole_and_part, self.below()))
+        return [tuple(map(self.type_class, pair)) for pair in pairs]
+
     @cached_property
     def _typing(self) -> tuple[_Partition, dict[Path, frozenset[ElementType]]]:
         classes, limits = _Partition(), list[tuple[Path, frozenset[ElementType]]]()
@@ -152,16 +180,17 @@ class World:
             opcode, alike = self.opcode(path), list(self.operands(path))
             if opcode == "select" or opcode in TESTS:
                 limits.append((alike.pop(0) if opcode == "select" else path, frozenset([PRED])))
-            if opcode == "complex":
-                limits += [(path, types_in(Family.COMPLEX)), (alike[0], types_in(Family.FLOAT))]
+            if opcode == "bitcast_convert":
+                limits.append((path, types_in(Family.ANY)))
+            if pair := self._whole_and_part(path):
+                limits += zip(pair, (types_in(Family.COMPLEX), types_in(Family.FLOAT)), strict=True)
             elif alike:
-                limits.append((alike[0], operand_types(opcode)))
-            if opcode in CONVERSIONS or opcode == "complex":
-                continue
-            # These give a float of a complex number, a case that is left to the types of the operand.
-            is_part = opcode in ("abs", "real", "imag") and self.opcode(alike[0]) == "complex"
-            for operand in alike:
-                classes.join(alike[0] if opcode in TESTS or is_part else path, operand)
+                is_real = opcode in TO_PART or self.attribute(path, "direction") in _ORDERINGS
+                limits.append(
+                    (alike[0], operand_types(opcode) & types_in(Family.ANY if is_real else ~Family(0)))
+                )
+            for operand in alike if opcode not in CONVERSIONS else ():
+                classes.join(alike[0] if opcode in TESTS or pair else path, operand)
         domains = {classes.find(path): ALL_TYPES for path in self.below()}
         for path, types in limits:
             domains[classes.find(path)] &= types

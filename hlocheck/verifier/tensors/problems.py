@@ -100,9 +100,8 @@ def _at(
         when = [each for each in conditions if read & set(variables_of(each))]
         when += [Term(each).test("ge", 0).node for each in variables_of(*pair) if each in positions]
         rule, names = framing.renamed(*framing.unfolded(*pair), all_of(when) if when else None)
-        problems.append(
-            Problem(rule, names, elements, index, part, reorder.changes_rounding or elements.has_doubled)
-        )
+        is_reordered = reorder.changes_rounding or elements.has_doubled
+        problems.append(Problem(rule, names, elements, index, part, is_reordered))
     return problems
 
 

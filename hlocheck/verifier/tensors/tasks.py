@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hlocheck.ir.kinds import Kind
+from hlocheck.ir.kinds import Kind, Level
 from hlocheck.ir.node import walk
 from hlocheck.ir.rule import Rule
 from hlocheck.ops.instance import Inputs, Instance
@@ -20,6 +20,7 @@ from hlocheck.verifier.summary import Summary
 # The solvers would take long to be told of a larger rule, and then not decide it.
 _MOST_NODES = 400
 _MOST_ROUNDINGS = 40
+_MOST_NODES_TO_SHRINK = 1000
 _ORDINARY_INPUTS = 20
 
 
@@ -32,6 +33,7 @@ class Task:
         self._summary = Summary(self.ledger, options, deadline)
         nodes = list(walk(instance.lhs, instance.rhs))
         self._is_small = len(nodes) <= _MOST_NODES and sum(map(rounds, nodes)) <= _MOST_ROUNDINGS
+        self._can_shrink = len(nodes) <= _MOST_NODES_TO_SHRINK and len(instance.variables) <= 8
         self._work_done = -1
 
     def advance(self, work: int) -> None:
@@ -53,7 +55,9 @@ class Task:
         return self._summary.reason(goal, finished=True) if self._is_small else "it is too large to prove"
 
     def counterexamples(self, goal: Goal) -> Iterator[Inputs]:
-        plainest = self._summary.shrunk(goal) if self._is_small else self.ledger.found[goal].inputs
+        is_error = self.ledger.policy.level(goal) is Level.ERROR
+        shrinks = self._is_small or (self._can_shrink and is_error)
+        plainest = self._summary.shrunk(goal) if shrinks else self.ledger.found[goal].inputs
         yield plainest
         # The NaN or infinity may be in an element that a run-time index does not pick.
         for each in self._instance.variables if goal.kind is Kind.NONFINITE and self._is_small else ():

@@ -1,81 +1,42 @@
 """The order of the work on the cases of a rule, or on a pair of modules."""
 
-import math
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import replace
 
 from hlocheck.ir.kinds import Kind, Level
-from hlocheck.ir.node import Node, walk
 from hlocheck.ir.rule import Rule
+from hlocheck.ir.types import TYPES
 from hlocheck.ops.complex import NotModelled
-from hlocheck.ops.instance import Inputs
 from hlocheck.ops.term import truth
 from hlocheck.options import Options
 from hlocheck.policy import Goal, Policy, TypeResult, nothing_decided
 from hlocheck.results import Finding, Proof, Undecided
 from hlocheck.tensors.cases import Case, Cases
-from hlocheck.tensors.table import TENSOR_OPS
 from hlocheck.verifier.classify import Difference
 from hlocheck.verifier.ledger import IDEAL_KINDS
 from hlocheck.verifier.pipeline import EFFORTS, SAME_EXPRESSION
 from hlocheck.verifier.summary import named_goals
-from hlocheck.verifier.tensors.elements import Elements, Leaf, Variation
+from hlocheck.verifier.tensors import fields
+from hlocheck.verifier.tensors.elements import Elements, Variation
 from hlocheck.verifier.tensors.folding import Folds
 from hlocheck.verifier.tensors.paths import Path, TooLarge
 from hlocheck.verifier.tensors.problems import (
-    FEW_ELEMENTS,
     Framing,
     Problem,
     conditions_of,
-    every_element,
-    uniform_elements,
 )
+from hlocheck.verifier.tensors.readings import Output, Reading, Setting, readings_of, witness_of
 from hlocheck.verifier.tensors.tasks import Task
-from hlocheck.verifier.tensors.witness import Witness, placed_leaves, shape_finding, tensors_of
+from hlocheck.verifier.tensors.witness import Witness, shape_finding, tensors_of
 
 _SHAPE = Goal(Kind.SHAPE)
 _TRIVIAL = ("the types", "evaluation", SAME_EXPRESSION)
-_DYNAMIC = ("dynamic_slice", "dynamic_update_slice", "gather")
 _NOTES = (Kind.ZERO_SIGN, Kind.ROUNDING)
 _REORDERED = "the sides being one expression but for the order of a sum"
 _SECONDS_TO_FINISH = 2
 _MOST_TRIES = 6  # to make a counterexample of the case from one of a scalar rule
-
-
-@dataclass
-class _Setting:
-    """A case, with inputs that meet its precondition."""
-
-    case: Case
-    conditions: list[Node] = field(default_factory=list)
-    leaves: dict[Node, Leaf] = field(default_factory=dict)
-    inputs: Inputs = field(default_factory=dict)
-
-
-@dataclass
-class _Reading:
-    """One way to read a result as scalar rules. Unless it `covers` all inputs, it is only a search."""
-
-    source: Callable[[], Iterable[Problem]]
-    covers: bool = True
-    problems: dict[tuple[Rule, bool], Problem] | None = None
-    obstacle: str | None = None
-
-    @property
-    def reads_inputs_only(self) -> bool:
-        """And all of them."""
-        return not self.obstacle and all(each.has_only_inputs for each in (self.problems or {}).values())
-
-
-@dataclass
-class _Output:
-    setting: _Setting
-    number: int
-    readings: list[_Reading]
 
 
 class TensorVerifier:
@@ -84,15 +45,16 @@ class TensorVerifier:
     def __init__(self, rule: Rule, type_name: str, options: Options, folds: Folds | None = None) -> None:
         self._type, self._options, self._policy = type_name, options, Policy(rule, options)
         self._framing = Framing(rule, folds)
+        self._is_complex = type_name in TYPES and TYPES[type_name].is_complex
         self._deadline = time.monotonic() + options.timeout
         self._tasks: dict[Rule, Task] = {}
-        self._outputs: list[_Output] = []
+        self._outputs: list[Output] = []
         self._found: dict[Goal, Finding] = {}
         self._tries: dict[tuple[Rule, Goal], set[int]] = {}
         self._obstacle: str | None = None  # to reading all the cases
         self._is_met: bool | None = False
         self._shapes_agree = True
-        self._doubts: dict[Goal, list[_Output]] = {}
+        self._doubts: dict[Goal, list[Output]] = {}
 
     @property
     def _has_time(self) -> bool:
@@ -145,10 +107,10 @@ class TensorVerifier:
         return any(finding.level is Level.ERROR for finding in self._found.values())
 
     def _is_wanted(self, goal: Goal, work: int) -> bool:
-        """The first round looks at every kind. Later ones are for the verdict."""
+        """The first round looks at every kind, except for complex numbers. The rest are for the verdict."""
         if goal in self._found:
             return False
-        if work <= EFFORTS[0] or self._policy.is_expected(goal):
+        if not work or (work == EFFORTS[0] and not self._is_complex) or self._policy.is_expected(goal):
             return True
         if self._policy.level(goal) is Level.ERROR:
             return not self._has_error()
@@ -165,10 +127,10 @@ class TensorVerifier:
             self._tasks[rule] = Task(rule, self._options, self._deadline)
         return self._tasks[rule]
 
-    def _setting(self, case: Case) -> _Setting | None:
+    def _setting(self, case: Case) -> Setting | None:
         """None if no input meets the precondition."""
         elements = Elements(Path(), Variation())
-        setting, is_met = _Setting(case, conditions_of(case, elements), elements.leaves), True
+        setting, is_met = Setting(case, conditions_of(case, elements), elements.leaves), True
         if elements.path.other_trails:
             raise TooLarge("it indexes a large tensor")
         for condition in setting.conditions:
@@ -194,24 +156,13 @@ class TensorVerifier:
         if setting := self._setting(case):
             for number, (lhs, rhs) in enumerate(zip(case.lhs, case.rhs, strict=True)):
                 if lhs is not rhs:
+                    readings = readings_of(lhs, rhs, setting.conditions, self._framing)
                     self._outputs.append(
-                        _Output(setting, number, self._readings(lhs, rhs, setting.conditions))
+                        Output(setting, number, readings, fields.ruled_out(lhs, rhs, case.when))
                     )
                     self._advance(self._outputs[-1], 0)
 
-    def _readings(self, lhs: Node, rhs: Node, conditions: list[Node]) -> list[_Reading]:
-        shared = set(walk(lhs)) & set(walk(rhs))
-        costly = {node for node in shared if node.op in TENSOR_OPS and TENSOR_OPS[node.op].computes}
-        is_dynamic = any(node.op in _DYNAMIC for node in walk(lhs, rhs))
-        styles = (True, False) if is_dynamic or math.prod(lhs.shape) > FEW_ELEMENTS else (False,)
-        covering = [
-            _Reading(partial(every_element, lhs, rhs, cut, conditions, self._framing, is_symbolic))
-            for cut in ([costly, ()] if costly else [()])
-            for is_symbolic in styles
-        ]
-        return [*covering, _Reading(partial(uniform_elements, lhs, rhs, self._framing), covers=False)]
-
-    def _read(self, reading: _Reading) -> Iterable[Problem]:
+    def _read(self, reading: Reading) -> Iterable[Problem]:
         if reading.problems is None:
             reading.problems = {}
             try:
@@ -226,11 +177,15 @@ class TensorVerifier:
                 reading.obstacle = str(error)
         return reading.problems.values()
 
-    def _advance(self, output: _Output, work: int) -> None:
+    def _advance(self, output: Output, work: int) -> None:
         for reading in output.readings:
             if not reading.covers and any(each.reads_inputs_only for each in output.readings[:-1]):
                 return
-            wanted = [goal for goal in self._policy.goals if self._is_wanted(goal, work)]
+            wanted = [
+                goal
+                for goal in self._policy.goals
+                if self._is_wanted(goal, work) and goal not in output.ruled_out
+            ]
             has_doubt = False
             for problem in self._read(reading) if self._has_time else ():
                 task = self._task(problem.rule)
@@ -251,40 +206,29 @@ class TensorVerifier:
             ):
                 return
 
-    def _witness(self, output: _Output, problem: Problem, inputs: Inputs, is_uniform: bool) -> Witness | None:
-        setting, named = output.setting, {problem.names[name]: bits for name, bits in inputs.items()}
-        with suppress(TooLarge, NotModelled, RecursionError):
-            if placed := placed_leaves(problem, named):
-                leaves, named, index = placed
-                everything = leaves if is_uniform else setting.leaves | leaves
-                tensors = tensors_of(setting.case, everything, setting.inputs | named, is_uniform)
-                witness = Witness(setting.case, tensors, output.number, index, problem.part, self._framing)
-                return witness if is_uniform or setting.conditions else witness.plainer()
-        return None
-
     def _offer(self, witness: Witness | None, found_by: str, accepts: Callable[[Kind], bool]) -> None:
         """The only way to a finding, other than one of shape."""
         judged = witness and witness.judge(self._options.ulps)
         if witness and isinstance(judged, Difference) and accepts(judged.kind):
             goal = self._policy.goal(judged.kind, judged.lhs_special)
-            # Doubling rounds otherwise than index order does, which only an error or an overflow outweighs.
-            if goal not in self._found and not (
-                witness.elements.has_doubled and judged.kind in (*_NOTES, Kind.UNSTABLE)
-            ):
+            # Doubling rounds otherwise than index order does, so only ideal results tell anything.
+            if goal not in self._found and (judged.kind in IDEAL_KINDS or not witness.elements.has_doubled):
                 finding = witness.finding(judged.kind, self._type, self._options.ulps)
                 self._found[goal] = replace(finding, level=self._policy.level(goal), found_by=found_by)
 
-    def _realise(self, output: _Output, problem: Problem, task: Task, goal: Goal, is_uniform: bool) -> None:
+    def _realise(self, output: Output, problem: Problem, task: Task, goal: Goal, is_uniform: bool) -> None:
         tries = self._tries.setdefault((problem.rule, goal), set())
+        if problem.elements.has_doubled and goal.kind not in IDEAL_KINDS:
+            return
         if problem.has_only_inputs and id(problem) not in tries and len(tries) < _MOST_TRIES:
             tries.add(id(problem))
             found_by = task.ledger.found[goal].found_by + " of uniform tensors" * is_uniform
             for inputs in task.counterexamples(goal):
                 if goal not in self._found and self._has_time_to_finish:
-                    witness = self._witness(output, problem, inputs, is_uniform)
+                    witness = witness_of(output, problem, inputs, is_uniform, self._framing)
                     self._offer(witness, found_by, lambda kind: kind is goal.kind or kind in IDEAL_KINDS)
 
-    def _show_reordering(self, output: _Output, problem: Problem, task: Task) -> None:
+    def _show_reordering(self, output: Output, problem: Problem, task: Task) -> None:
         goal = Goal(Kind.ROUNDING)
         tries = self._tries.setdefault((problem.rule, goal), set())
         if (
@@ -296,11 +240,13 @@ class TensorVerifier:
             tries.add(id(problem))
             for inputs in task.ordinary_inputs():
                 if goal not in self._found:
-                    witness = self._witness(output, problem, inputs, is_uniform=False)
+                    witness = witness_of(output, problem, inputs, False, self._framing)
                     self._offer(witness, "the sweep", lambda kind: kind is Kind.ROUNDING)
 
-    def _methods(self, output: _Output, goal: Goal) -> set[str] | None:
+    def _methods(self, output: Output, goal: Goal) -> set[str] | None:
         """How a kind is proved absent from a result. None if it is not."""
+        if goal in output.ruled_out:
+            return {fields.METHOD}
         for reading in output.readings:
             if reading.covers and reading.problems is not None and not reading.obstacle:
                 methods = {self._method(problem, goal) for problem in reading.problems.values()}
@@ -324,7 +270,7 @@ class TensorVerifier:
         alike = (each for each in self._policy.goals if each.kind in kinds and goal.kind not in _NOTES)
         return task.method(goal) if problem.has_only_inputs or all(map(task.method, alike)) else None
 
-    def _reason(self, goal: Goal, output: _Output) -> str:
+    def _reason(self, goal: Goal, output: Output) -> str:
         if self._policy.level(goal) is not Level.ERROR:
             return "not found"
         if goal in self.doubts:
@@ -351,6 +297,10 @@ class TensorVerifier:
                 else reason
             )
             return replace(nothing_decided(policy, self._type, self._obstacle or reason), bound=bound)
+        if len(self._outputs) == 1:
+            assert not self._outputs[0].ruled_out & self._found.keys(), (
+                "a proof and a counterexample disagree"
+            )
         proved, reasons = {}, {}
         for goal in (each for each in policy.goals if each not in self._found):
             methods = (

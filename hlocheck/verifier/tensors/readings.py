@@ -1,0 +1,87 @@
+"""The ways to read one result of a case as scalar rules, and the way back to tensors."""
+
+import math
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+
+from hlocheck.ir.node import Node, walk
+from hlocheck.ir.rule import Rule
+from hlocheck.ops.complex import NotModelled
+from hlocheck.ops.instance import Inputs
+from hlocheck.policy import Goal
+from hlocheck.tensors.cases import Case
+from hlocheck.tensors.table import TENSOR_OPS
+from hlocheck.verifier.tensors.elements import Leaf
+from hlocheck.verifier.tensors.paths import TooLarge
+from hlocheck.verifier.tensors.problems import (
+    FEW_ELEMENTS,
+    Framing,
+    Problem,
+    every_element,
+    uniform_elements,
+)
+from hlocheck.verifier.tensors.witness import Witness, placed_leaves, tensors_of
+
+_DYNAMIC = ("dynamic_slice", "dynamic_update_slice", "gather")
+
+
+@dataclass
+class Setting:
+    """A case, with inputs that meet its precondition."""
+
+    case: Case
+    conditions: list[Node] = field(default_factory=list)
+    leaves: dict[Node, Leaf] = field(default_factory=dict)
+    inputs: Inputs = field(default_factory=dict)
+
+
+@dataclass
+class Reading:
+    """One way to read a result as scalar rules. Unless it `covers` all inputs, it is only a search."""
+
+    source: Callable[[], Iterable[Problem]]
+    covers: bool = True
+    problems: dict[tuple[Rule, bool], Problem] | None = None
+    obstacle: str | None = None
+
+    @property
+    def reads_inputs_only(self) -> bool:
+        """And all of them."""
+        return not self.obstacle and all(each.has_only_inputs for each in (self.problems or {}).values())
+
+
+@dataclass
+class Output:
+    setting: Setting
+    number: int
+    readings: list[Reading]
+    ruled_out: frozenset[Goal]  # by the laws of complex numbers
+
+
+def readings_of(lhs: Node, rhs: Node, conditions: list[Node], framing: Framing) -> list[Reading]:
+    shared = set(walk(lhs)) & set(walk(rhs))
+    costly = {node for node in shared if node.op in TENSOR_OPS and TENSOR_OPS[node.op].computes}
+    is_dynamic = any(node.op in _DYNAMIC for node in walk(lhs, rhs))
+    styles = (True, False) if is_dynamic or math.prod(lhs.shape) > FEW_ELEMENTS else (False,)
+    covering = [
+        Reading(partial(every_element, lhs, rhs, cut, conditions, framing, is_symbolic))
+        for cut in ([costly, ()] if costly else [()])
+        for is_symbolic in styles
+    ]
+    return [*covering, Reading(partial(uniform_elements, lhs, rhs, framing), covers=False)]
+
+
+def witness_of(
+    output: Output, problem: Problem, inputs: Inputs, is_uniform: bool, framing: Framing
+) -> Witness | None:
+    setting, named = output.setting, {problem.names[name]: bits for name, bits in inputs.items()}
+    with suppress(TooLarge, NotModelled, RecursionError):
+        if placed := placed_leaves(problem, named):
+            leaves, named, index = placed
+            everything = leaves if is_uniform else setting.leaves | leaves
+            tensors = tensors_of(setting.case, everything, setting.inputs | named, is_uniform)
+            witness = Witness(setting.case, tensors, output.number, index, problem.part, framing)
+            return witness if is_uniform or setting.conditions else witness.plainer()
+    return None
