@@ -87,7 +87,7 @@ def test_each_year_is_read(year):
 @needs_xla
 def test_the_gpu_back_end_is_read():
     source = git("show", f"{REGENERATE['COMMIT']}:xla/backends/gpu/transforms/algebraic_simplifier.cc")
-    (rule,) = extract_text(source, "gpu.cc").rules
+    (rule,) = (each for each in extract_text(source, "gpu.cc").rules if not each.is_complex)
     assert (rule.lhs.op, len(rule.const)) == ("add", 2)
 
 
