@@ -1,11 +1,13 @@
 """A soundness checker for the rewrite rules of XLA. What `__all__` lists is the public API."""
 
-from hlocheck.api import audit, check, confirm, extract, format_rule, guard, parse, verify
+from hlocheck.api import audit, check, confirm, explain, extract, format_rule, guard, hunt, parse, verify
 from hlocheck.auditor.results import Audit, AuditedRule
 from hlocheck.checking.results import Check, CheckedModule, Rewrite
 from hlocheck.errors import InputError
+from hlocheck.explaining.results import Explanation
 from hlocheck.extraction import Extraction
 from hlocheck.guarding.results import GuardedRule, Guards, Proposal
+from hlocheck.hunting.results import Hunt
 from hlocheck.ir.rule import Rule
 from hlocheck.results import Finding, Report, RuleResult, Site
 from hlocheck.version import __version__
@@ -15,10 +17,12 @@ __all__ = [
     "AuditedRule",
     "Check",
     "CheckedModule",
+    "Explanation",
     "Extraction",
     "Finding",
     "GuardedRule",
     "Guards",
+    "Hunt",
     "InputError",
     "Proposal",
     "Report",
@@ -30,9 +34,11 @@ __all__ = [
     "audit",
     "check",
     "confirm",
+    "explain",
     "extract",
     "format_rule",
     "guard",
+    "hunt",
     "parse",
     "verify",
 ]

@@ -1,7 +1,7 @@
 """The Python API. Bad input raises `InputError`."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
@@ -15,19 +15,26 @@ from hlocheck.dsl.blocks import ARROW
 from hlocheck.dsl.fields import read_kind_options
 from hlocheck.dsl.printer import print_rule
 from hlocheck.errors import InputError, Problem, suggest
+from hlocheck.explaining.results import Explanation
 from hlocheck.extraction import CPP_SUFFIXES, Extraction, extract_file, write_rules
 from hlocheck.guarding.results import Guards
 from hlocheck.guarding.run import guard_rules
+from hlocheck.hunting.results import Hunt
 from hlocheck.inputs import Inputs
 from hlocheck.ir.rule import Rule
 from hlocheck.options import (
     DEFAULT_BOUND,
+    DEFAULT_BUDGET,
     DEFAULT_CHECK_TIMEOUT,
     DEFAULT_GUARD_TIMEOUT,
+    DEFAULT_HUNT_TIMEOUT,
+    DEFAULT_HUNT_TYPES,
     DEFAULT_TIMEOUT,
     DEFAULT_ULPS,
+    DEFAULT_VARIANTS,
     Device,
     Engine,
+    Framework,
     Options,
 )
 from hlocheck.results import Report
@@ -36,7 +43,7 @@ from hlocheck.runner import confirm_report, verify_rules
 FilePath = str | os.PathLike[str]
 Rules = Rule | FilePath | Iterable[Rule | FilePath]
 Words = str | Iterable[str]
-Outcome = TypeVar("Outcome", Report, Audit, Guards)
+Outcome = TypeVar("Outcome", Report, Audit, Guards, Hunt)
 Choice = TypeVar("Choice", bound=StrEnum)
 
 
@@ -72,9 +79,23 @@ def _options(
     ulps: int,
     deny: Words,
     allow: Words,
+    framework: str = "jax",
+    cache: bool = False,
+    cluster: str | None = None,
 ) -> Options:
     kinds = read_kind_options(_words(deny)), read_kind_options(_words(allow))
-    return Options(_choice(Engine, engine), timeout, ulps, *kinds, confirm, _choice(Device, device), jobs)
+    return Options(
+        _choice(Engine, engine),
+        timeout,
+        ulps,
+        *kinds,
+        confirm,
+        _choice(Device, device),
+        jobs,
+        framework=_choice(Framework, framework),
+        cache=cache,
+        cluster=cluster,
+    )
 
 
 def _names_a_file(text: str) -> bool:
@@ -83,8 +104,8 @@ def _names_a_file(text: str) -> bool:
     return not ARROW.search(text) and (looks_like_one or os.access(text.replace("\0", ""), os.F_OK))
 
 
-def _load(rules: Rules, types: Words, when: str | None) -> Inputs:
-    inputs = Inputs(_words(types), when)
+def _load(rules: Rules, types: Words, when: str | None, cache: bool = False) -> Inputs:
+    inputs = Inputs(_words(types), when, cache)
     for item in [rules] if isinstance(rules, Rule | str | os.PathLike) else rules:
         if isinstance(item, Rule) and not types and when is None:
             inputs.rules.append(item)
@@ -133,10 +154,16 @@ def verify(
     deny: Words = (),
     allow: Words = (),
     bound: int = DEFAULT_BOUND,
+    framework: str = "jax",
+    cache: bool = True,
+    cluster: str | None = None,
 ) -> Report:
     """Verify whatever `parse` takes. The options are those of `hlocheck verify`."""
-    options = replace(_options(confirm, device, engine, timeout, jobs, ulps, deny, allow), bound=bound)
-    inputs = _load(rules, types, when)
+    options = replace(
+        _options(confirm, device, engine, timeout, jobs, ulps, deny, allow, framework, cache, cluster),
+        bound=bound,
+    )
+    inputs = _load(rules, types, when, cache)
     return _complete(inputs.accounted(verify_rules(inputs.rules, options)))
 
 
@@ -150,10 +177,12 @@ def guard(
     ulps: int = DEFAULT_ULPS,
     deny: Words = (),
     allow: Words = (),
+    cache: bool = True,
+    cluster: str | None = None,
 ) -> Guards:
     """Propose proved fixes for whatever `parse` takes. `timeout` is for one rule."""
-    options = _options(False, "auto", "auto", timeout, jobs, ulps, deny, allow)
-    return _complete(guard_rules(_load(rules, types, when).rules, options))
+    options = _options(False, "auto", "auto", timeout, jobs, ulps, deny, allow, "jax", cache, cluster)
+    return _complete(guard_rules(_load(rules, types, when, cache).rules, options))
 
 
 def audit(
@@ -173,20 +202,25 @@ def audit(
     ulps: int = DEFAULT_ULPS,
     deny: Words = (),
     allow: Words = (),
+    framework: str = "jax",
+    cache: bool = True,
+    cluster: str | None = None,
+    hlo_opt: FilePath | None = None,
+    variants: int = DEFAULT_VARIANTS,
 ) -> Audit:
     """Verify what a change to a simplifier adds, alters and removes, as `hlocheck audit` does."""
     from hlocheck.auditor.run import audit_changes  # slow to import
     from hlocheck.auditor.sources import Request, changes_of
 
-    options = _options(confirm, device, engine, timeout, jobs, ulps, deny, allow)
-    patch, old, new = (None if path is None else Path(path) for path in (patch, old, new))
-    changes = changes_of(Request(revision, Path(repo), patch, old, new, each))
-    return _complete(audit_changes(changes, options, new_only))
+    options = _options(confirm, device, engine, timeout, jobs, ulps, deny, allow, framework, cache, cluster)
+    patch, old, new, build = (None if path is None else Path(path) for path in (patch, old, new, hlo_opt))
+    changes = changes_of(Request(revision, Path(repo), patch, old, new, each, build is not None))
+    return _complete(audit_changes(changes, options, new_only, hlo_opt=build, variants=variants))
 
 
 def check(
     before: FilePath,
-    after: FilePath,
+    after: FilePath | None = None,
     *,
     confirm: bool = True,
     device: str = "auto",
@@ -196,9 +230,14 @@ def check(
     ulps: int = DEFAULT_ULPS,
     deny: Words = (),
     allow: Words = (),
+    jobs: int | None = None,
+    cluster: str | None = None,
 ) -> Check:
-    """Verify that two HLO modules agree. Each is a file, or a string with a `{` that is the text itself."""
-    from hlocheck.checking.run import check_pair  # slow to import
+    """Verify that two HLO modules agree. Each is a file, or a string with a `{` that is the text itself.
+
+    With one, the other is what the installed simplifier makes of it. `before` may also be a folder of dumps.
+    """
+    from hlocheck.checking.run import check_sources  # slow to import
     from hlocheck.checking.sources import ModuleText
 
     def text_of(module: FilePath, name: str) -> ModuleText:
@@ -209,19 +248,59 @@ def check(
             ModuleText(str(module).removeprefix("\ufeff"), name) if is_text else ModuleText.of(Path(module))
         )
 
-    options = _options(confirm, device, engine, timeout, None, ulps, deny, allow)
-    return check_pair(
-        text_of(before, "<before>"), text_of(after, "<after>"), options, Path(repro) if repro else None
+    options = _options(confirm, device, engine, timeout, jobs, ulps, deny, allow, cluster=cluster)
+    is_folder = after is None and os.path.isdir(before)  # noqa: PTH112 (it never raises)
+    first, second = (
+        Path(before) if is_folder else text_of(before, "<before>"),
+        None if after is None else text_of(after, "<after>"),
+    )
+    return check_sources(first, second, options, Path(repro) if repro else None)
+
+
+def hunt(
+    budget: float = DEFAULT_BUDGET,
+    *,
+    seed: int = 0,
+    types: Words = DEFAULT_HUNT_TYPES,
+    confirm: bool = True,
+    device: str = "auto",
+    timeout: float = DEFAULT_HUNT_TIMEOUT,
+    jobs: int | None = None,
+    ulps: int = DEFAULT_ULPS,
+    deny: Words = (),
+    allow: Words = (),
+    framework: str = "jax",
+    cache: bool = True,
+    cluster: str | None = None,
+) -> Hunt:
+    """Find the rewrites that the installed compiler performs, and verify them, in about `budget` seconds."""
+    from hlocheck.hunting.run import hunt_rewrites  # slow to import
+
+    options = _options(confirm, device, "auto", timeout, jobs, ulps, deny, allow, framework, cache, cluster)
+    return _complete(
+        hunt_rewrites(budget, seed, Inputs(_words(types or DEFAULT_HUNT_TYPES)).overrides.types, options)
     )
 
 
+def explain(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Explanation:
+    """Whether `jax.jit` changes `fn(*args, **kwargs)`, and why. JAX's own errors are passed on."""
+    from hlocheck.explaining.run import explain_function  # imports JAX
+
+    return explain_function(fn, args, kwargs)
+
+
 def confirm(
-    report: Report | dict[str, Any] | FilePath, *, device: str = "auto", repro: FilePath | None = None
+    report: Report | dict[str, Any] | FilePath,
+    *,
+    device: str = "auto",
+    repro: FilePath | None = None,
+    framework: str = "jax",
 ) -> Report:
     """Run the counterexamples of a report, of its `to_dict()` or of its JSON file on this machine."""
     if not isinstance(report, Report):
         report = report_from_dict(report) if isinstance(report, dict) else read_report(Path(report))
-    confirmed = _complete(confirm_report(report, _choice(Device, device)))
+    options = Options(device=_choice(Device, device), framework=_choice(Framework, framework))
+    confirmed = _complete(confirm_report(report, options))
     if repro is not None:
-        write_reproducers(confirmed, Path(repro))
+        write_reproducers(confirmed, Path(repro), options.framework)
     return confirmed

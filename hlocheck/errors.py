@@ -37,6 +37,12 @@ class InputError(ValueError):
         return str(self.problem)
 
 
+def missing_extra(what: str, extra: str) -> InputError:
+    package = {"cluster": "distributed"}.get(extra, extra)
+    hint = f"run `pip install {package}`, or `pip install '.[{extra}]'` in a clone of hlocheck"
+    return InputError(f"{what} is not installed", hint)
+
+
 def suggest(word: str, choices: Iterable[str], otherwise: str | None = None) -> str:
     """A hint that names the nearest choice. With none near, `otherwise`, or else all the choices."""
     choices = list(choices)

@@ -5,25 +5,48 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
 
+from hlocheck.cache import Cache
 from hlocheck.dsl.load import Loader
 from hlocheck.errors import InputError, Place, Problem, suggest
-from hlocheck.extraction import CPP_SUFFIXES, Extraction, extract_file
+from hlocheck.extraction import CPP_SUFFIXES, Extraction, extract_text, read_source
 from hlocheck.results import Report
 
+_LONG_TEXT = 1000  # a shorter one is parsed as fast as it is looked up
 _PACKAGE = Path(__file__).parent
 
 
-def _or_shipped(path: Path) -> Path:
-    """`corpus/xla` works from any folder. A wheel has it in the package, and a checkout beside it."""
-    if path.parts[:1] != ("corpus",) or ".." in path.parts or os.path.lexists(path):
-        return path
+def _shipped(path: Path) -> Path:
+    """A wheel has the corpus in the package, and a checkout beside it."""
     return next((base / path for base in (_PACKAGE, _PACKAGE.parent) if os.path.lexists(base / path)), path)
 
 
+def _or_shipped(path: Path) -> Path:
+    """`corpus/xla` works from any folder."""
+    return (
+        path
+        if path.parts[:1] != ("corpus",) or ".." in path.parts or os.path.lexists(path)
+        else _shipped(path)
+    )
+
+
 class Inputs(Loader):
-    def __init__(self, types: Iterable[str] = (), when: str | None = None) -> None:
-        super().__init__(types, when)
+    def __init__(self, types: Iterable[str] = (), when: str | None = None, cache: bool = False) -> None:
+        super().__init__(types := tuple(types), when)
+        self._cache, self._overridden = Cache(cache), (types, when)
         self._extractions: list[Extraction] = []
+
+    def add_text(self, text: str, file: str, name: str = "rule") -> None:
+        key, rules, problems = (
+            ("rules", text, file, name, self._overridden),
+            len(self.rules),
+            len(self.problems),
+        )
+        if known := len(text) > _LONG_TEXT and self._cache.get(key):
+            self.rules += known
+            return
+        super().add_text(text, file, name)
+        if len(text) > _LONG_TEXT and not self.problems[problems:]:
+            self._cache.put(key, self.rules[rules:])
 
     def add_path(self, path: Path) -> None:
         if path.suffix.lower() not in CPP_SUFFIXES:
@@ -33,10 +56,15 @@ class Inputs(Loader):
             if self.overrides.when:
                 hint = "write its rules with `hlocheck extract -o DIR`, and add it to one of them"
                 raise InputError("a precondition cannot be added to a whole C++ file", hint, Place(str(path)))
-            self._extractions.append(extract_file(path, self.overrides.types))
+            source, header = read_source(path)
+            arguments = source, str(path), header, self.overrides.types
+            self._extractions.append(self._cache.remembered(arguments, lambda: extract_text(*arguments)))
             self.rules += self._extractions[-1].rules
         except InputError as error:
             self.problems.append(error.problem)
+
+    def add_shipped(self, path: Path) -> None:
+        super().add_path(_shipped(path))
 
     def add_arguments(self, expressions: Iterable[str], paths: Iterable[Path]) -> None:
         """Those of a command line."""

@@ -20,9 +20,22 @@ class Device(StrEnum):
     GPU = "gpu"
 
 
+class Framework(StrEnum):
+    JAX = "jax"
+    TENSORFLOW = "tensorflow"
+
+    @property
+    def title_(self) -> str:
+        return "JAX" if self is Framework.JAX else "TensorFlow"
+
+
 DEFAULT_TIMEOUT = 20.0
 DEFAULT_GUARD_TIMEOUT = 50.0
 DEFAULT_CHECK_TIMEOUT = 5.0
+DEFAULT_HUNT_TIMEOUT = 3.0
+DEFAULT_HUNT_TYPES = ("f32", "s32")
+DEFAULT_BUDGET = 60.0
+DEFAULT_VARIANTS = 24
 DEFAULT_BOUND = 3
 MAX_BOUND = 64
 DEFAULT_ULPS = 4
@@ -44,6 +57,9 @@ class Options:
     # Make no further effort to prove `exact`, once an error is found or all are ruled out.
     errors_suffice: bool = False
     bound: int = DEFAULT_BOUND  # the largest value of a symbolic size
+    framework: Framework = Framework.JAX
+    cache: bool = False
+    cluster: str | None = None  # the address of a Dask scheduler
 
     def __post_init__(self) -> None:
         if not 0 < self.timeout < math.inf:
@@ -56,6 +72,20 @@ class Options:
             raise InputError("jobs must be 1 or more")
         if both := self.deny & self.allow:
             raise InputError(f"`{min(both)}` is both denied and allowed", "keep one of the two")
+
+    @property
+    def for_verdicts(self) -> tuple[object, ...]:
+        """The settings that a verdict may depend on."""
+        kinds = tuple(sorted(self.deny)), tuple(sorted(self.allow))
+        return (
+            self.engine,
+            self.timeout,
+            self.ulps,
+            kinds,
+            self.pursue_expectations,
+            self.errors_suffice,
+            self.bound,
+        )
 
     @property
     def out_of_time(self) -> str:

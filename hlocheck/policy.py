@@ -59,6 +59,7 @@ class TypeResult:
     undecided: tuple[Undecided, ...] = ()
     is_met: bool | None = None
     bound: int | None = None
+    was_cut_short: bool = False  # by the clock, so another run may get further
 
     @property
     def verdict(self) -> Verdict:

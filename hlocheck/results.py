@@ -165,6 +165,26 @@ class Site(Result):
     is_elementwise: bool = False
 
 
+@dataclass(frozen=True)
+class CorpusEntry(Result):
+    """A rule of `corpus/xla`. Unless it `is_whole`, it is one step of the rewrite that it is given for."""
+
+    name: str
+    rule: str
+    source: str
+    is_whole: bool
+
+
+@dataclass(frozen=True)
+class Crash(Result):
+    """What makes the compiler fail. `module` is HLO text that reproduces it."""
+
+    expression: str
+    type: str
+    message: str
+    module: str
+
+
 def worst(verdicts: list[Verdict]) -> Verdict:
     return max(verdicts, key=list(Verdict).index, default=Verdict.UNKNOWN)
 

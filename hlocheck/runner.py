@@ -1,22 +1,23 @@
-"""Running many rules: verification on a pool of workers, and confirmation beside it."""
+"""Running many rules: verification through an executor, and confirmation beside it."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from queue import LifoQueue
 
+from hlocheck.cache import Cache
 from hlocheck.confirmation.confirmer import Confirmer
 from hlocheck.confirmation.stored import recheck, rule_of
+from hlocheck.dsl.printer import print_rule
 from hlocheck.errors import InputError, Problem
+from hlocheck.execution import Ending, Job, ending_of, executor_for, perform
 from hlocheck.expectations import hold_to_expectations
 from hlocheck.ir.rule import Rule
 from hlocheck.ir.types import ElementType
 from hlocheck.merge import merge
-from hlocheck.options import Device, Options
+from hlocheck.options import Options
 from hlocheck.policy import Policy, TypeResult, nothing_decided
 from hlocheck.results import Report, RuleResult
-from hlocheck.workers import Worker, WorkerFailed, WorkerTimedOut
 
 Outcome = RuleResult | Problem
 Listener = Callable[[Outcome], None]
@@ -26,26 +27,54 @@ _GRACE_SECONDS = 4
 _VERIFIER = "hlocheck.verifier.verify:verify_at_type"
 
 
-def _verify_in(idle: "LifoQueue[Worker]", rule: Rule, type_: ElementType, options: Options) -> TypeResult:
-    policy = Policy(rule, options)
-    result = nothing_decided(policy, type_.name, options.out_of_time)
-    worker = idle.get()
-    try:
-        for progress in worker.stream(
-            _VERIFIER, rule, type_, options, seconds=options.timeout + _GRACE_SECONDS
-        ):
-            result = progress
-    except WorkerTimedOut:
-        pass
-    except WorkerFailed as failure:
-        # Counterexamples were checked on their own, but a verifier that fails vouches for no proof.
-        failed = nothing_decided(policy, type_.name, f"the verifier failed: {failure}")
-        found = {finding.kind for finding in result.findings}
-        questions = tuple(question for question in failed.undecided if question.kind not in found)
-        result = replace(failed, findings=result.findings, undecided=questions)
-    finally:
-        idle.put(worker)
-    return result
+def meaning_of(rule: Rule, options: Options) -> tuple[object, ...]:
+    """All that a result depends on, but for the type."""
+    expect = rule.expect if options.pursue_expectations else ()
+    bare = Rule("rule", rule.lhs, rule.rhs, rule.when, (), (), rule.requires, rule.allow, expect)
+    return print_rule(bare), options.for_verdicts
+
+
+class Verification:
+    """No question is asked twice, in one run or, with the cache, in two."""
+
+    def __init__(self, executor: Executor, options: Options) -> None:
+        self._executor, self._options, self._cache = executor, options, Cache(options.cache)
+        self._answers: dict[object, TypeResult | Future[Ending]] = {}
+
+    def _keys(self, rule: Rule) -> dict[ElementType, object]:
+        meaning = meaning_of(rule, self._options)
+        return {type_: (_VERIFIER, meaning, type_.name) for type_ in rule.types}
+
+    def start(self, rule: Rule) -> list["Future[Ending]"]:
+        """The jobs that its outcome waits for."""
+        keys, options = self._keys(rule), self._options
+        for type_, key in keys.items():
+            if key not in self._answers:
+                job = Job(_VERIFIER, (rule, type_, options), options.timeout + _GRACE_SECONDS)
+                self._answers[key] = self._cache.get(key) or self._executor.submit(perform, job)
+        return [each for each in map(self._answers.get, keys.values()) if isinstance(each, Future)]
+
+    def _result(self, rule: Rule, type_: ElementType, key: object) -> TypeResult:
+        if isinstance(answer := self._answers[key], TypeResult):
+            return answer
+        ending, policy = ending_of(answer), Policy(rule, self._options)
+        result = ending.last or nothing_decided(policy, type_.name, self._options.out_of_time)
+        if ending.failure:
+            # Counterexamples were checked on their own, but a verifier that fails vouches for no proof.
+            failed = nothing_decided(policy, type_.name, f"the verifier failed: {ending.failure}")
+            found = {finding.kind for finding in result.findings}
+            questions = tuple(question for question in failed.undecided if question.kind not in found)
+            result = replace(failed, findings=result.findings, undecided=questions)
+        elif not ending.timed_out and not result.was_cut_short:
+            self._cache.put(key, result)
+        self._answers[key] = result
+        return result
+
+    def outcome(self, rule: Rule) -> Outcome:
+        outcome = merge(rule, [self._result(rule, *each) for each in self._keys(rule).items()])
+        if self._options.pursue_expectations and isinstance(outcome, RuleResult):
+            return hold_to_expectations(rule, outcome)
+        return outcome
 
 
 def _report(outcomes: Sequence[Outcome], ulps: int, interrupted: bool) -> Report:
@@ -60,55 +89,39 @@ def _report(outcomes: Sequence[Outcome], ulps: int, interrupted: bool) -> Report
 def verify_rules(rules: Sequence[Rule], options: Options, listener: Listener = lambda _: None) -> Report:
     """`listener` hears of each rule in order. After Ctrl-C the report has the rules that were done."""
     outcomes: dict[int, Outcome] = {}
-    jobs: list[list[Future[TypeResult]]] = []
-    finished_before_interrupt: list[int] | None = None
-
-    def merged(index: int) -> Outcome:
-        outcome = merge(rules[index], [job.result() for job in jobs[index]])
-        if options.pursue_expectations and isinstance(outcome, RuleResult):
-            return hold_to_expectations(rules[index], outcome)
-        return outcome
-
-    # Unwinds in reverse: queued jobs are dropped, then the processes killed, then the threads joined.
+    jobs: list[list[Future[Ending]]] = []
+    interrupted = False
     with ExitStack() as stack:
-        threads = stack.enter_context(ThreadPoolExecutor(options.worker_count))
-        starter = stack.enter_context(ThreadPoolExecutor(1))
-        idle: LifoQueue[Worker] = LifoQueue()
-        for _ in range(min(options.worker_count, sum(len(rule.types) for rule in rules))):
-            idle.put(stack.enter_context(closing(Worker())))
-        confirmer = stack.enter_context(closing(Confirmer(options.device, options.ulps)))
-        stack.callback(threads.shutdown, wait=False, cancel_futures=True)
+        verification = Verification(stack.enter_context(executor_for(options)), options)
+        confirmer = stack.enter_context(closing(Confirmer(options)))
         try:
-            jax_started = starter.submit(lambda: confirmer.machine) if options.confirm and rules else None
-            if jax_started and options.device is Device.GPU:
-                jax_started.result()
-            for rule in rules:
-                jobs.append([threads.submit(_verify_in, idle, rule, type_, options) for type_ in rule.types])
+            confirmer.check_setup()
+            jobs += map(verification.start, rules)
+            if any(jobs):
+                confirmer.warm_up()
             for index, rule in enumerate(rules):
-                outcome = merged(index)
-                if jax_started and isinstance(outcome, RuleResult) and outcome.findings:
-                    jax_started.result()
+                outcome = verification.outcome(rule)
+                if options.confirm and isinstance(outcome, RuleResult):
                     outcome = confirmer.confirm(rule, outcome)
                 outcomes[index] = outcome
                 listener(outcome)
         except KeyboardInterrupt:
-            finished_before_interrupt = [
-                index for index, each in enumerate(jobs) if all(map(Future.done, each))
-            ]
-    for index in finished_before_interrupt or ():
-        if index not in outcomes:
-            outcomes[index] = merged(index)
-            listener(outcomes[index])
-    return _report(list(outcomes.values()), options.ulps, finished_before_interrupt is not None)
+            interrupted = True
+            for index in [at for at, each in enumerate(jobs) if all(map(Future.done, each))]:
+                if index not in outcomes:
+                    outcomes[index] = verification.outcome(rules[index])
+                    listener(outcomes[index])
+    return _report(list(outcomes.values()), options.ulps, interrupted)
 
 
-def confirm_report(report: Report, device: Device, listener: Listener = lambda _: None) -> Report:
-    """Run a report's counterexamples again. Its runs so far become `earlier_runs`."""
+def confirm_report(report: Report, options: Options, listener: Listener = lambda _: None) -> Report:
+    """Run a report's counterexamples again, never from the cache. Its runs so far become `earlier_runs`."""
     outcomes: list[Outcome] = []
-    with closing(Confirmer(device, Options(ulps=report.ulps).ulps)) as confirmer:
+    with closing(Confirmer(replace(options, ulps=report.ulps, cache=False))) as confirmer:
         try:
-            if device is Device.GPU or any(result.findings for result in report.rules):
-                _ = confirmer.machine
+            confirmer.check_setup()
+            if any(result.findings for result in report.rules):
+                _ = confirmer.machines
             for result in report.rules:
                 try:
                     rule = rule_of(result)

@@ -27,6 +27,13 @@ class WorkerTimedOut(WorkerFailed):
     pass
 
 
+def _kill(process: subprocess.Popen[bytes]) -> None:
+    """With the processes that it forked."""
+    if process.returncode is None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+
+
 class Worker:
     """Runs one task at a time. The process starts with the first task, and again after it has died."""
 
@@ -38,18 +45,21 @@ class Worker:
         self._log: IO[bytes] = tempfile.TemporaryFile()  # noqa: SIM115 (closed by `close`)
         self._lock = threading.Lock()
         self._closed = False
+        self._scratch: tempfile.TemporaryDirectory[str] | None = None
 
     def _started(self) -> subprocess.Popen[bytes]:
         with self._lock:
             if self._closed:
                 raise WorkerFailed("the run was stopped")
+            # Its temporary files go with it, however it ends.
+            self._scratch = self._scratch or tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
             # In a session of its own it does not get the terminal's Ctrl-C; the parent stops it.
             self._process = self._process or subprocess.Popen(
                 [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._log,
-                env=self._environment,
+                env=self._environment | {"TMPDIR": self._scratch.name},
                 start_new_session=True,
             )
             return self._process
@@ -58,7 +68,7 @@ class Worker:
         """What the generator function named `module:function` yields. Loading it is not timed."""
         process = self._started()
         assert process.stdin and process.stdout
-        timer = threading.Timer(min(seconds, threading.TIMEOUT_MAX), process.kill)
+        timer = threading.Timer(min(seconds, threading.TIMEOUT_MAX), _kill, (process,))
         try:
             pickle.dump((task, arguments), process.stdin)
             process.stdin.flush()
@@ -82,7 +92,7 @@ class Worker:
             process, self._process = self._process, None
             if process is None:
                 return "the run was stopped"
-            process.kill()
+            _kill(process)
             with suppress(OSError), process:
                 pass  # leaving it closes the pipes
             code = process.wait()
@@ -97,6 +107,8 @@ class Worker:
         self._closed = True
         self._stop()
         self._log.close()
+        if self._scratch:
+            self._scratch.cleanup()
 
 
 def serve() -> None:

@@ -72,7 +72,7 @@ def test_a_rule_that_no_compiler_has_is_only_reproduced(report):
         (math.nan, 0.35, 7.0, math.nan, "reproduced", "in another way"),
         (math.nan, 0.35, None, math.nan, "reproduced", "Aborted"),
         (0.35, 0.35, 0.35, 0.35, "not_reproduced", "left side should be nan"),
-        (None, 0.35, 0.35, 0.35, "not_reproduced", "could not run"),
+        (None, 0.35, 0.35, 0.35, "not_reproduced", "could not be run"),
     ],
 )
 def test_statuses(report, lhs, rhs, jit, without, status, words):

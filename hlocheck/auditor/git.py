@@ -10,13 +10,14 @@ from hlocheck.dsl.source import read_text
 from hlocheck.errors import InputError, Place
 
 _PATHS = (":/*algebraic_simplifier.cc", ":/*algebraic_simplifier.h")
+_TESTS = (":/*simplifier*test.cc", ":/*simplifier*.hlo")
 # A hook sets these for its own repository, which need not be the one that is named.
 _OVERRIDES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
 
 class Repository:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, reads_tests: bool = False) -> None:
+        self._folder, self._reads_tests = folder, reads_tests
         self._environment = {name: value for name, value in os.environ.items() if name not in _OVERRIDES}
         self._environment |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1"}
         self._git(
@@ -66,6 +67,11 @@ class Repository:
         """The text of each, by its path."""
         return {path: self._text(blob) for path, blob in self._blobs(commit).items()}
 
+    def _tests(self, command: str, *revisions: str) -> str:
+        """A diff with all their lines, so that each module stands whole."""
+        options = "-p", "-U1000000", "--no-ext-diff", "--no-textconv", "--no-color"
+        return self._git(command, *options, *revisions, "--", *_TESTS) if self._reads_tests else ""
+
     def of_commit(self, commit: str) -> Change:
         """Against its first parent."""
         head, _, message = self._git("cat-file", "commit", commit).partition("\n\n")
@@ -74,13 +80,15 @@ class Repository:
             hint = "the clone is shallow: run `git fetch --deepen 1`"
             raise InputError(f"the parent of {commit[:10]} is missing", hint, Place(str(self._folder)))
         files = touched_files(self._blobs(parent), self._blobs(commit), self._text)
-        return Change(files, commit, message.strip().partition("\n")[0])
+        tests = self._tests("diff-tree", *([parent] if parent else ["--root", "--no-commit-id"]), commit)
+        return Change(files, commit, message.strip().partition("\n")[0], tests)
 
     def of_range(self, first: str, last: str) -> Change:
         """What `last` did since the two parted, as in a pull request; or the way back, if it is older."""
         base = self._run("merge-base", first, last).stdout.decode().strip()
         start = first if base in ("", last) else base
-        return Change(touched_files(self._blobs(start), self._blobs(last), self._text))
+        files = touched_files(self._blobs(start), self._blobs(last), self._text)
+        return Change(files, diff=self._tests("diff-tree", start, last))
 
     def commits_in(self, first: str, last: str) -> list[str]:
         """Those that touch a simplifier, oldest first. A merge would repeat the commits that it brings in."""
@@ -95,4 +103,6 @@ class Repository:
         )
         paths = [path for path in listed.split("\0") if is_simplifier(path) and (top / path).is_file()]
         now = {path: read_text(top / path, MAX_CPP_BYTES) for path in paths}
-        return Change(touched_files(self.simplifiers(self.commit("HEAD")), now))
+        return Change(
+            touched_files(self.simplifiers(self.commit("HEAD")), now), diff=self._tests("diff-index", "HEAD")
+        )

@@ -1,6 +1,7 @@
 """Applying a patch to the simplifiers, in memory."""
 
 import re
+from collections.abc import Callable
 from difflib import SequenceMatcher
 
 from unidiff.errors import UnidiffParseError
@@ -16,8 +17,8 @@ def _lines(text: str) -> list[str]:
     return re.split(r"\r\n|\r|\n", text)
 
 
-def read_patch(text: str, name: str) -> list[PatchedFile]:
-    """The parts that touch a simplifier, in order. A series may have several for one file."""
+def read_patch(text: str, name: str, is_wanted: Callable[[str], bool] = is_simplifier) -> list[PatchedFile]:
+    """The parts that touch such a file, in order. A series may have several for one file."""
     try:
         patch = PatchSet("\n".join(_lines(text)))
     except UnidiffParseError as error:
@@ -25,9 +26,7 @@ def read_patch(text: str, name: str) -> list[PatchedFile]:
     if text.strip() and not patch:
         raise InputError("this is not a patch", _HINT, Place(name))
     return [
-        part
-        for part in patch
-        if is_simplifier(_path(part.source_file)) or is_simplifier(_path(part.target_file))
+        part for part in patch if is_wanted(_path(part.source_file)) or is_wanted(_path(part.target_file))
     ]
 
 

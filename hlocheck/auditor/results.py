@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from hlocheck.checking.results import CheckedModule
 from hlocheck.errors import Problem
 from hlocheck.ir.kinds import Verdict
 from hlocheck.options import DEFAULT_ULPS
-from hlocheck.results import FORMAT, Result, RuleResult, Site
+from hlocheck.results import FORMAT, Crash, Result, RuleResult, Site
 
 ADDED, CHANGED, REMOVED = "added", "changed", "removed"
 FOUND, ABSENT, UNDECIDED = "found", "absent", "undecided"
@@ -45,9 +46,43 @@ class AuditedCommit(Result):
     exit_code: int
 
 
-def exit_code_of(rules: Iterable[AuditedRule], sites: Iterable[TouchedSite], new_only: bool) -> int:
-    # No rule is checked on complex numbers, so a site for them alone is no worse off than any other.
+@dataclass(frozen=True, kw_only=True)
+class TestedModule(CheckedModule):
+    """`module` is the text that was given to `hlo-opt`, and `variation` how that differs from the patch's."""
+
+    __test__ = False  # for pytest
+
+    module: str
+    variation: str | None = None
+
+
+@dataclass(frozen=True)
+class ModuleTests(Result):
+    """With its variants, what was `in_patch` made `tested` modules. `results` leaves out the exact ones."""
+
+    in_patch: int = 0
+    tested: int = 0
+    rewritten: int = 0
+    results: tuple[TestedModule, ...] = ()
+    crashes: tuple[Crash, ...] = ()
+    unreadable: tuple[str, ...] = ()
+
+    def __add__(self, other: "ModuleTests") -> "ModuleTests":
+        return ModuleTests(*(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True)))
+
+    def exit_code(self, new_only: bool) -> int:
+        """Whether an error is new is not known without the old build."""
+        verdicts = {each.verdict for each in self.results}
+        if self.crashes or Verdict.UNSOUND in verdicts:
+            return 3 if new_only else 1
+        return 3 if Verdict.UNKNOWN in verdicts else 0
+
+
+def exit_code_of(
+    rules: Iterable[AuditedRule], sites: Iterable[TouchedSite], tests: ModuleTests | None, new_only: bool
+) -> int:
     codes = {rule.exit_code(new_only) for rule in rules} | {3 for site in sites if not site.is_complex_only}
+    codes |= {tests.exit_code(new_only)} if tests else set()
     return 1 if 1 in codes else max(codes, default=0)
 
 
@@ -64,9 +99,10 @@ class Audit(Result):
     ulps: int = DEFAULT_ULPS
     new_only: bool = False
     interrupted: bool = False
+    tests: ModuleTests | None = None  # with --hlo-opt
 
     @property
     def exit_code(self) -> int:
         if self.interrupted:
             return 130
-        return 2 if self.errors else exit_code_of(self.rules, self.sites, self.new_only)
+        return 2 if self.errors else exit_code_of(self.rules, self.sites, self.tests, self.new_only)

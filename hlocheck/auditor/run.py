@@ -1,12 +1,18 @@
 """An audit: read each change, verify what differs, lay the blame, and confirm."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 
 from hlocheck.auditor import blame
-from hlocheck.auditor.difference import compare
+from hlocheck.auditor.added_modules import added_modules, is_test
+from hlocheck.auditor.comparisons import comparisons
+from hlocheck.auditor.difference import Difference
+from hlocheck.auditor.hlo_opt import HloOpt
 from hlocheck.auditor.pairing import Pair
+from hlocheck.auditor.patch import read_patch
 from hlocheck.auditor.results import (
     ABSENT,
     ADDED,
@@ -17,18 +23,21 @@ from hlocheck.auditor.results import (
     Audit,
     AuditedCommit,
     AuditedRule,
+    ModuleTests,
     exit_code_of,
 )
 from hlocheck.auditor.versions import Change
+from hlocheck.checking.run import ModuleChecker
 from hlocheck.confirmation.confirmer import Confirmer
 from hlocheck.errors import InputError, Problem
+from hlocheck.execution import executor_for
 from hlocheck.ir.kinds import Level, Verdict
 from hlocheck.ir.rule import Rule
 from hlocheck.ir.types import TYPES
 from hlocheck.merge import describe, in_reading_order
-from hlocheck.options import Options
+from hlocheck.options import DEFAULT_CHECK_TIMEOUT, DEFAULT_VARIANTS, Options
 from hlocheck.results import Finding, RuleResult
-from hlocheck.runner import Outcome, verify_rules
+from hlocheck.runner import Outcome, Verification
 
 # For the search for new errors, unless the exit code hangs on it.
 _SECONDS_TO_BLAME = 2.0
@@ -43,19 +52,20 @@ def _errors(result: RuleResult) -> list[Finding]:
 
 
 class _Auditor:
-    def __init__(self, options: Options, new_only: bool, confirmer: Confirmer) -> None:
+    def __init__(
+        self, options: Options, new_only: bool, executor: Executor, confirmer: Confirmer, build: HloOpt | None
+    ) -> None:
         self._options, self._new_only, self._confirmer = options, new_only, confirmer
+        self._executor, self._build = executor, build
         self._outcomes: dict[Rule, Outcome] = {}
 
     def _verify(self, rules: Sequence[Rule], timeout: float) -> None:
         """No rule is verified twice, whichever commit or line it comes from."""
         fresh = [rule for rule in dict.fromkeys(map(_essence, rules)) if rule not in self._outcomes]
-        outcomes: list[Outcome] = []
-        if verify_rules(
-            fresh, replace(self._options, confirm=False, timeout=timeout), outcomes.append
-        ).interrupted:
-            raise KeyboardInterrupt
-        self._outcomes.update(zip(fresh, outcomes, strict=True))
+        verification = Verification(self._executor, replace(self._options, timeout=timeout))
+        for rule in fresh:
+            verification.start(rule)
+        self._outcomes |= {rule: verification.outcome(rule) for rule in fresh}
 
     def _result(self, rule: Rule) -> RuleResult:
         outcome = self._outcomes[_essence(rule)]
@@ -122,20 +132,33 @@ class _Auditor:
             return True
         return bool(_errors(self._result(pair.new)))
 
-    def audit(self, change: Change) -> Audit:
-        differences = [compare(*versions) for versions in change.files]
+    def _tests(self, change: Change) -> ModuleTests | None:
+        if not self._build:
+            return None
+        modules = [
+            each for part in read_patch(change.diff, "the tests", is_test) for each in added_modules(part)
+        ]
+        options = replace(self._options, timeout=min(self._options.timeout, DEFAULT_CHECK_TIMEOUT))
+        return self._build.tests(
+            modules, ModuleChecker(options, self._executor, self._confirmer), self._executor
+        )
+
+    def audit(self, change: Change, differences: Sequence[Difference]) -> Audit:
         pairs = [pair for each in differences for pair in each.pairs]
         self._verify([rule for pair in pairs for rule in (pair.old, pair.new) if rule], self._options.timeout)
         rules = tuple(self._audited(pair, change.commit) for pair in pairs if self._matters(pair))
         sites = tuple(replace(site, commit=change.commit) for each in differences for site in each.sites)
-        code = exit_code_of(rules, sites, self._new_only)
+        tests = self._tests(change)
+        code = exit_code_of(rules, sites, tests, self._new_only)
         commits = (
             (AuditedCommit(commit=change.commit, subject=change.subject, exit_code=code),)
             if change.commit
             else ()
         )
         files = tuple(new.file for _, new in change.files)
-        return Audit(rules=rules, sites=sites, files=files, commits=commits, new_only=self._new_only)
+        return Audit(
+            rules=rules, sites=sites, files=files, commits=commits, new_only=self._new_only, tests=tests
+        )
 
 
 def audit_changes(
@@ -143,15 +166,19 @@ def audit_changes(
     options: Options,
     new_only: bool,
     listener: Callable[[Audit], None] = lambda _: None,
+    hlo_opt: Path | None = None,
+    variants: int = DEFAULT_VARIANTS,
 ) -> Audit:
     """`listener` hears of each change in turn. One that is bad input costs only itself."""
     audits, interrupted = [], False
-    with closing(Confirmer(options.device, options.ulps)) as confirmer:
-        auditor = _Auditor(options, new_only, confirmer)
+    build = HloOpt(hlo_opt, variants, options.worker_count) if hlo_opt else None
+    with executor_for(options) as executor, closing(Confirmer(options)) as confirmer:
+        confirmer.check_setup()
+        auditor = _Auditor(options, new_only, executor, confirmer, build)
         try:
-            for read in changes:
+            for compared in comparisons(changes, options, executor):
                 try:
-                    audits.append(auditor.audit(read()))
+                    audits.append(auditor.audit(*compared()))
                 except InputError as error:
                     audits.append(Audit(errors=(error.problem,)))
                 listener(audits[-1])
@@ -166,4 +193,5 @@ def audit_changes(
         ulps=options.ulps,
         new_only=new_only,
         interrupted=interrupted,
+        tests=sum((each.tests for each in audits if each.tests), ModuleTests()) if build else None,
     )

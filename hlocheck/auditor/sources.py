@@ -27,6 +27,7 @@ class Request:
     old: Path | None = None
     new: Path | None = None
     each: bool = False
+    reads_tests: bool = False
 
 
 def _version(path: Path) -> Version:
@@ -56,10 +57,10 @@ def _patched(request: Request, patch: Path) -> Change:
     text = _patch_text(patch)
     parts = read_patch(text, str(patch))
     if not parts and request.revision is None:
-        return Change(())
+        return Change((), diff=text)
     repository = Repository(request.repo)
     before = repository.simplifiers(repository.commit(request.revision or "HEAD"))
-    return Change(touched_files(before, apply_patch(parts, before, str(patch), text)))
+    return Change(touched_files(before, apply_patch(parts, before, str(patch), text)), diff=text)
 
 
 def changes_of(request: Request) -> list[Callable[[], Change]]:
@@ -68,6 +69,10 @@ def changes_of(request: Request) -> list[Callable[[], Change]]:
     if request.old or request.new:
         if not (request.old and request.new) or request.revision or request.patch or request.each:
             raise InputError("--old and --new go together, and with no revision, --patch or --each")
+        if request.reads_tests:
+            raise InputError(
+                "--hlo-opt takes its modules from a patch's tests", "name a revision, or give --patch"
+            )
         return [partial(Change, ((_version(request.old), _version(request.new)),))]
     if request.patch and (ends or request.each):
         raise InputError(
@@ -77,7 +82,7 @@ def changes_of(request: Request) -> list[Callable[[], Change]]:
         raise InputError("--each needs a range", "write `hlocheck audit main~20..main --each`")
     if request.patch:
         return [partial(_patched, request, request.patch)]
-    repository = Repository(request.repo)
+    repository = Repository(request.repo, request.reads_tests)
     if request.revision is None:
         return [repository.of_work_tree]
     if not ends:

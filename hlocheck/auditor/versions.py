@@ -23,6 +23,7 @@ class Change:
     files: tuple[tuple[Version, Version], ...]
     commit: str | None = None
     subject: str = ""
+    diff: str = ""  # with its tests, if they were asked for
 
 
 def is_simplifier(path: str) -> bool:

@@ -8,14 +8,13 @@ only as one `broadcast` where an operand needs it. A dot becomes a sum of produc
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from hlocheck.ir.matching import COMMUTATIVE
 from hlocheck.ir.node import Interpreter, Node, Shape, constant, make, rounded_constant
 from hlocheck.ir.types import PRED
 from hlocheck.ops.table import OPS
 from hlocheck.ops.term import truth
 from hlocheck.tensors.op import Ints, others
 from hlocheck.tensors.table import build
-
-COMMUTATIVE = frozenset({"add", "mul", "max", "min", "and", "or", "xor", "eq", "ne"})
 
 
 @dataclass(frozen=True)

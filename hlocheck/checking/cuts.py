@@ -23,6 +23,7 @@ class Difference:
     lhs: Node
     rhs: Node
     is_shared: Callable[[Node], bool]
+    origin: Node | None = None  # in the first module
 
 
 def nearby(node: Node) -> Iterator[Node]:
@@ -35,9 +36,14 @@ def nearby(node: Node) -> Iterator[Node]:
         yield from (level := list(dict.fromkeys(level)))
 
 
-def _names() -> Iterator[str]:
+def lettered(*sides: Node) -> dict[Node, Node]:
+    """A plain name for each variable, from the left."""
     letters = string.ascii_uppercase.replace("T", "")
-    return (f"{letter}{number or ''}" for number in itertools.count() for letter in letters)
+    names = (f"{letter}{number or ''}" for number in itertools.count() for letter in letters)
+    return {
+        each: variable(name, each.type, each.shape)
+        for each, name in zip(variables_of(*sides), names, strict=False)
+    }
 
 
 class _Cut:
@@ -79,21 +85,23 @@ class _Cut:
             [each for side in self._sides for each in self._ends(side) if each.op in (*OPS, "tensor")]
         )
 
-    def rule(self) -> Rule:
+    def rule(self) -> tuple[Rule, dict[Node, Node]]:
         ends = {each for side in self._sides for each in self._ends(side)}
         marks = {each: variable(f"({at})", each.type, each.shape) for at, each in enumerate(ends)}
         lhs, rhs = (substituted(side, marks) for side in self._sides)
-        new = {
-            each: variable(name, each.type, each.shape)
-            for each, name in zip(variables_of(lhs, rhs), _names(), strict=False)
-        }
+        new = lettered(lhs, rhs)
         lhs, rhs = substituted(lhs, new), substituted(rhs, new)
         types = (node.type for node in walk(lhs) if node.type is not PRED)
-        return Rule("", lhs, rhs, None, (next(types, PRED),))
+        return Rule("", lhs, rhs, None, (next(types, PRED),)), {new[mark]: end for end, mark in marks.items()}
 
 
 def rules_for(difference: Difference) -> Iterator[Rule]:
     """The smallest first. Later ones know more of the producers: `abs(exp(A)) => exp(A)`."""
+    return (rule for rule, _ in cuts_of(difference))
+
+
+def cuts_of(difference: Difference) -> Iterator[tuple[Rule, dict[Node, Node]]]:
+    """Each rule, with the node that each of its variables stands for."""
     cut = _Cut(difference)
     cut.connect()
     yield cut.rule()

@@ -2,10 +2,12 @@
 
 import itertools
 import math
+from collections.abc import Sequence
 
-from hlocheck.checking.canonical import COMMUTATIVE, Canonical, View
+from hlocheck.checking.canonical import Canonical, View
 from hlocheck.checking.cuts import Difference, nearby, rules_for
 from hlocheck.checking.fingerprints import Fingerprints
+from hlocheck.ir.matching import COMMUTATIVE
 from hlocheck.ir.node import Node, walk
 from hlocheck.tensors.table import OPAQUE
 
@@ -20,17 +22,26 @@ class _Replacing(Canonical):
         super().__init__(differences.ranks)
         self._differences = differences
 
+    def interpret(self, node: Node, operands: list[View]) -> View:
+        self._original = node
+        return super().interpret(node, operands)
+
     def made(self, node: Node) -> View:
+        self._differences.origins.setdefault(node, self._original)
         same = super().made(node)
         return self._differences.replacement(node) or same
 
 
 class Differences:
-    """`lhs` and `rhs` are the results in canonical form."""
+    """`lhs` and `rhs` are the results in canonical form. `anchors` are nodes of the two modules that are
+    taken to compute the same, such as those of one name. They part rewrites that fingerprints cannot."""
 
-    def __init__(self, before: tuple[Node, ...], after: tuple[Node, ...]) -> None:
+    def __init__(
+        self, before: tuple[Node, ...], after: tuple[Node, ...], anchors: Sequence[tuple[Node, Node]] = ()
+    ) -> None:
         self.ranks: dict[Node, int] = {}
-        form = Canonical(self.ranks)
+        self.origins: dict[Node, Node] = {}  # the node of the first module that each was made for
+        self.form = form = Canonical(self.ranks)
         self.lhs, self.rhs = (tuple(map(form.tensor, results)) for results in (before, after))
         self._old, self._after = set(walk(*self.lhs)), set(walk(*self.rhs))
         self._new = [
@@ -43,11 +54,12 @@ class Differences:
         self._chain: list[Difference] = []
         # For each node that both modules have, after how many replacements they do.
         self._shared_since = dict.fromkeys(self._old & self._after, 0)
+        self._anchors = [(old, form(new)) for old, new in anchors if form(new).node in self._after]
         self.each = self._find(before)
 
     def _difference(self, lhs: Node, rhs: Node) -> Difference:
-        now = len(self._chain)
-        return Difference(lhs, rhs, lambda node: self._shared_since.get(node, math.inf) <= now)
+        now, origin = len(self._chain), self.origins.get(lhs.operands[0] if lhs.op == "broadcast" else lhs)
+        return Difference(lhs, rhs, lambda node: self._shared_since.get(node, math.inf) <= now, origin)
 
     def replacement(self, node: Node) -> View | None:
         if node in self._after:
@@ -69,8 +81,9 @@ class Differences:
     def _holds_locally(self, node: Node, view: View) -> bool:
         """Nodes also agree by chance, as when a factor of both is 0 at every sample."""
         rules = rules_for(self._difference(node, view.at(node.shape)))
+        depth = 1 if self._fingerprints.is_saturated(node) else 2
         return any(
-            self._fingerprints.agree_somewhere(rule.lhs, rule.rhs) for rule in itertools.islice(rules, 2)
+            self._fingerprints.agree_somewhere(rule.lhs, rule.rhs) for rule in itertools.islice(rules, depth)
         )
 
     def _replace(self, node: Node, view: View | None) -> None:
@@ -109,6 +122,16 @@ class Differences:
             found = (lhs, rhs) if self._can_replace(lhs) else found
         return found
 
+    def _lowest_anchored(self, form: Canonical) -> dict[Node, Node]:
+        views = ((form(old), new) for old, new in self._anchors)
+        alike = ((a.node, b.node) for a, b in views if a.node is not b.node and a.axes == b.axes)
+        pairs = {a: b for a, b in itertools.starmap(self._smallest, alike) if self._can_replace(a)}
+        return {
+            a: b
+            for a, b in pairs.items()
+            if pairs.keys().isdisjoint(walk(*a.operands, skip=self._after.__contains__))
+        }
+
     def _find(self, before: tuple[Node, ...]) -> list[Difference]:
         last: dict[int, Difference] = {}
         for _ in range(_MOST_PASSES):
@@ -119,7 +142,9 @@ class Differences:
                 for at, (a, b) in enumerate(zip(current, self.rhs, strict=True))
                 if a is not b
             }
-            pairs = dict(self._smallest(each.lhs, each.rhs) for each in last.values())
+            pairs = self._lowest_anchored(form) or dict(
+                self._smallest(each.lhs, each.rhs) for each in last.values()
+            )
             if not (pairs := {a: b for a, b in pairs.items() if self._can_replace(a)}):
                 break
             for a, b in pairs.items():

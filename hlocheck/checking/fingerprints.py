@@ -92,6 +92,13 @@ class Fingerprints(Interpreter[Array | None]):
             )
         return _FOLDS[reducer](total, initial.reshape(_LANES, *(1,) * len(node.shape)))
 
+    def is_saturated(self, node: Node) -> bool:
+        """Whether overflow may have made its values like those of anything else."""
+        if (values := self(node)) is None or not node.type.is_float:
+            return False
+        sizes = np.abs(values[: _LANES // 2].astype(float))
+        return not ((sizes > 1e-30) & (sizes < 1e30)).any()
+
     def agree_somewhere(self, a: Node, b: Node) -> bool:
         """At the positive inputs."""
         return self(a) is None or self(b) is None or _agree(a.type, _gaps(self(a), self(b))[: _LANES // 2])

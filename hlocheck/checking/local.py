@@ -7,7 +7,7 @@ from dataclasses import replace
 from hlocheck.checking.cuts import Difference, rules_for
 from hlocheck.checking.results import Rewrite
 from hlocheck.checking.rewrites import as_elementwise, with_symbolic_sizes
-from hlocheck.ir.kinds import Verdict
+from hlocheck.ir.kinds import PROVED, Verdict
 from hlocheck.ir.node import substituted, walk
 from hlocheck.ir.rule import Rule
 from hlocheck.merge import merge
@@ -18,8 +18,6 @@ from hlocheck.results import RuleResult
 from hlocheck.tensors.table import OPAQUE
 from hlocheck.verifier.tensors.folding import Folds, find_folds
 from hlocheck.verifier.verify import verify_at_type
-
-PROVED = (Verdict.EXACT, Verdict.SOUND, Verdict.FRAGILE)
 
 _LONGEST_TEXT = 2000
 _LONGEST_SUM = 8
@@ -67,6 +65,9 @@ class LocalRewrites:
                 break
         chosen = rules[-1] if self._results[rules[-1]].verdict in PROVED else rules[0]
         self._counts[chosen] = self._counts.get(chosen, 0) + 1
+
+    def result_of(self, rule: Rule) -> RuleResult:
+        return self._results[self._verified(rule)]
 
     def _verified(self, rule: Rule) -> Rule:
         if opcodes := unshared_opcodes(rule):

@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from hlocheck.checking.differences import Differences
-from hlocheck.checking.local import PROVED, LocalRewrites, not_shared
+from hlocheck.checking.local import LocalRewrites, not_shared
 from hlocheck.checking.results import REWRITE_BY_REWRITE, WHOLE, CheckedModule, Rewrite
 from hlocheck.checking.sources import ModuleText
 from hlocheck.dsl.printer import Printer, shape_text
 from hlocheck.hlo.reader import Program
-from hlocheck.ir.kinds import Kind, Level, Verdict
+from hlocheck.ir.kinds import PROVED, Kind, Level, Verdict
 from hlocheck.ir.node import Node, walk
 from hlocheck.ir.rule import Rule
 from hlocheck.ir.types import PRED

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from hlocheck.results import Report, RuleResult
+from hlocheck.ir.kinds import Verdict
+from hlocheck.results import Crash, Report, RuleResult
 
 WHOLE, REWRITE_BY_REWRITE = "whole", "rewrite by rewrite"
 
@@ -26,4 +27,14 @@ class CheckedModule(RuleResult):
 
 @dataclass(frozen=True, kw_only=True)
 class Check(Report):
+    """`unchanged_steps` counts those of a folder of dumps that left their module as it was."""
+
     rules: tuple[CheckedModule, ...]
+    crashes: tuple[Crash, ...] = ()
+    unchanged_steps: int = 0
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.crashes or (self.unchanged_steps and not self.rules):
+            return Verdict.UNSOUND if self.crashes else Verdict.EXACT
+        return super().verdict

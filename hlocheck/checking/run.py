@@ -1,79 +1,122 @@
-"""Checking a pair of modules on a worker, and confirming what is found."""
+"""Checking pairs of modules through an executor, and confirming what is found."""
 
 import math
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 from hlocheck.checking.results import Check, CheckedModule
-from hlocheck.checking.sources import ModuleText
+from hlocheck.checking.sources import ModuleText, Pair, pairs_in
 from hlocheck.confirmation.confirmer import Confirmer
 from hlocheck.confirmation.repro import Reproducers
 from hlocheck.confirmation.trials import trial_of_modules
+from hlocheck.errors import InputError, Place
+from hlocheck.execution import Ending, Job, ending_of, executor_for, perform
 from hlocheck.ir.kinds import Verdict
-from hlocheck.options import Device, Options
-from hlocheck.results import Undecided
-from hlocheck.workers import Worker, WorkerFailed, WorkerTimedOut
+from hlocheck.options import Framework, Options
+from hlocheck.results import Crash, Undecided
 
 _MOST_ELEMENTS_TO_RUN = 1 << 27
 # The time limit is for each rewrite. The worker is killed after this many of them.
 _MOST_LIMITS = 60
+_SECONDS_TO_COMPILE = 300
 
 
-def _verdict(
-    before: ModuleText, after: ModuleText, name: str, worker: Worker, options: Options
-) -> CheckedModule:
-    result = CheckedModule(
-        name=name, rule=f"{before.file} => {after.file}", types=(), verdict=Verdict.UNKNOWN
+def _verdict(pair: Pair, ending: Ending) -> CheckedModule:
+    text = f"{pair.before.file} => {pair.after.file}"
+    result = ending.last or CheckedModule(
+        name=pair.name or "module", rule=text, types=(), verdict=Verdict.UNKNOWN
     )
-    try:
-        with suppress(WorkerTimedOut):
-            for each in worker.stream(
-                "hlocheck.checking.modules:check_modules",
-                before,
-                after,
-                options,
-                seconds=10 + _MOST_LIMITS * options.timeout,
-            ):
-                result = each
-    except WorkerFailed as failure:
+    if ending.failure:
         # Counterexamples were checked on their own, but a verifier that fails vouches for no proof.
         verdict = Verdict.UNSOUND if result.verdict is Verdict.UNSOUND else Verdict.UNKNOWN
-        question = Undecided("value", "", f"the verifier failed: {failure}")
-        return replace(result, verdict=verdict, proofs=(), undecided=(question,))
-    return result
+        question = Undecided("value", "", f"the verifier failed: {ending.failure}")
+        result = replace(result, verdict=verdict, proofs=(), undecided=(question,))
+    return replace(
+        result, name=pair.name or result.name, verdict_by_type=dict.fromkeys(result.types, result.verdict)
+    )
 
 
-def check_pair(before: ModuleText, after: ModuleText, options: Options, repro: Path | None = None) -> Check:
-    first = before.read()
-    after.read(first)
-    with ExitStack() as stack:
-        starter = stack.enter_context(ThreadPoolExecutor(1))
-        worker = stack.enter_context(closing(Worker()))
-        confirmer = stack.enter_context(closing(Confirmer(options.device, options.ulps)))
-        jax_started = starter.submit(lambda: confirmer.machine) if options.confirm else None
-        if jax_started and options.device is Device.GPU:
-            jax_started.result()
-        result = _verdict(before, after, first.module.name, worker, options)
-        scripts, findings = Reproducers(), []
-        is_runnable = all(each.type.family for each in first.parameters)
-        is_runnable &= sum(math.prod(each.shape) for each in first.parameters) <= _MOST_ELEMENTS_TO_RUN
+class ModuleChecker:
+    def __init__(self, options: Options, executor: Executor, confirmer: Confirmer) -> None:
+        if options.framework is not Framework.JAX:
+            raise InputError("modules of HLO are run through JAX only", "leave out --framework")
+        self._options, self._executor, self._confirmer = options, executor, confirmer
+        self.scripts = Reproducers()
+
+    def _confirmed(self, pair: Pair, result: CheckedModule) -> CheckedModule:
+        parameters, findings = pair.before.read().parameters if result.findings else (), []
+        is_runnable = all(each.type.family for each in parameters)
+        is_runnable &= sum(math.prod(each.shape) for each in parameters) <= _MOST_ELEMENTS_TO_RUN
         for finding in result.findings:
             trial = (
-                trial_of_modules(before.text, after.text, first.parameters, finding) if is_runnable else None
+                trial_of_modules(pair.before.text, pair.after.text, parameters, finding)
+                if is_runnable
+                else None
             )
             if trial:
-                scripts.add(result, finding, trial)
-            if jax_started:
-                jax_started.result()
-                finding = confirmer.confirmed(
-                    finding, trial or "its parameters are too large, or of a type that is not modelled"
-                )
+                self.scripts.add(result, finding, trial)
+            if self._options.confirm:
+                obstacle = "its parameters are too large, or of a type that is not modelled"
+                finding = self._confirmer.confirmed(finding, trial or obstacle)
             findings.append(finding)
-    if repro:
-        scripts.write(repro)
-    checked = replace(
-        result, findings=tuple(findings), verdict_by_type=dict.fromkeys(result.types, result.verdict)
+        return replace(result, findings=tuple(findings))
+
+    def results(self, pairs: Sequence[Pair]) -> Iterator[CheckedModule]:
+        task, seconds = "hlocheck.checking.modules:check_modules", 10 + _MOST_LIMITS * self._options.timeout
+        jobs = [
+            self._executor.submit(perform, Job(task, (each.before, each.after, self._options), seconds))
+            for each in pairs
+        ]
+        self._confirmer.warm_up()
+        for pair, job in zip(pairs, jobs, strict=True):
+            yield self._confirmed(pair, _verdict(pair, ending_of(job)))
+
+
+def _with_installed_compiler(module: ModuleText, executor: Executor) -> Pair | Crash:
+    program = module.read()
+    ending = ending_of(
+        executor.submit(perform, Job("hlocheck.installed.modules:simplify", (module,), _SECONDS_TO_COMPILE))
     )
-    return Check(rules=(checked,), ulps=options.ulps)
+    if isinstance(ending.last, Pair | Crash):
+        return ending.last
+    cause = ending.last or ending.failure or "it did not finish in time"
+    hint = "give what another compiler made of it as a second file"
+    raise InputError(
+        f"the installed XLA does not take `{program.module.name}`: {cause}", hint, Place(module.file)
+    )
+
+
+def check_sources(
+    first: ModuleText | Path,
+    second: ModuleText | None,
+    options: Options,
+    repro: Path | None = None,
+    listener: Callable[[CheckedModule], None] = lambda _: None,
+) -> Check:
+    """A path is a folder of dumps. With one module, the installed simplifier makes the second."""
+    results, crashes, pairs, unchanged = [], [], [], 0
+    with executor_for(options) as executor, closing(Confirmer(options)) as confirmer:
+        checker = ModuleChecker(options, executor, confirmer)
+        confirmer.check_setup()
+        if isinstance(first, Path):
+            steps = pairs_in(first)
+            pairs = [each for each in steps if each.before.text != each.after.text]
+            unchanged = len(steps) - len(pairs)
+        elif second:
+            pairs.append(Pair(first, second))
+        elif isinstance(made := _with_installed_compiler(first, executor), Pair):
+            pairs.append(made)
+        else:
+            crashes.append(made)
+            checker.scripts.add_crash(made)
+        for pair in pairs:
+            pair.after.read(pair.before.read())
+        for result in checker.results(pairs):
+            results.append(result)
+            listener(result)
+    if repro:
+        checker.scripts.write(repro)
+    return Check(rules=tuple(results), ulps=options.ulps, crashes=tuple(crashes), unchanged_steps=unchanged)

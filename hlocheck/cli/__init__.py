@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from hlocheck.cli import audit, check, extract, guard, verify
+from hlocheck.cli import audit, check, extract, guard, hunt, verify
 from hlocheck.version import __version__
 
 app = typer.Typer(
@@ -34,7 +34,15 @@ def _hlocheck(
     """Check whether a rewrite rule of XLA changes what a program computes."""
 
 
-for _command in (verify.verify, verify.test, verify.confirm, guard.guard, extract.extract, check.check):
+for _command in (
+    verify.verify,
+    verify.test,
+    verify.confirm,
+    guard.guard,
+    extract.extract,
+    check.check,
+    hunt.hunt,
+):
     app.command()(_command)
 # So that a revision which starts with `-` is taken for one.
 app.command(context_settings={"ignore_unknown_options": True})(audit.audit)

@@ -10,10 +10,11 @@ from typer import Argument, Option
 from hlocheck.auditor.results import Audit
 from hlocheck.cli.options import (
     Allow,
+    Cached,
+    Cluster,
     Deny,
     Devices,
     Engines,
-    Framework,
     Frameworks,
     Jobs,
     Timeout,
@@ -22,11 +23,19 @@ from hlocheck.cli.options import (
 )
 from hlocheck.dsl.fields import read_kind_options
 from hlocheck.errors import InputError
-from hlocheck.options import DEFAULT_TIMEOUT, DEFAULT_ULPS, Device, Engine, Options
+from hlocheck.options import (
+    DEFAULT_TIMEOUT,
+    DEFAULT_ULPS,
+    DEFAULT_VARIANTS,
+    Device,
+    Engine,
+    Framework,
+    Options,
+)
 from hlocheck.report.audit import change_lines, summary_lines
 from hlocheck.report.markdown import markdown
 from hlocheck.report.sarif import sarif
-from hlocheck.report.terminal import show, show_json, show_problem, with_progress
+from hlocheck.report.terminal import show, show_document, show_json, show_problem, with_progress
 
 
 class AuditFormat(StrEnum):
@@ -34,6 +43,7 @@ class AuditFormat(StrEnum):
     JSON = "json"
     MARKDOWN = "markdown"
     SARIF = "sarif"
+    HTML = "html"
 
 
 def audit(
@@ -56,12 +66,21 @@ def audit(
     ] = None,
     each: Annotated[bool, Option("--each", help="Audit each commit of the range by itself.")] = False,
     new_only: Annotated[bool, Option("--new-only", help="Fail only where the old code was right.")] = False,
+    hlo_opt: Annotated[
+        Path | None,
+        Option(metavar="PATH", help="Also test this build on the patch's test modules.", readable=False),
+    ] = None,
+    variants: Annotated[
+        int, Option(min=0, help="With --hlo-opt: how many of each module.")
+    ] = DEFAULT_VARIANTS,
     confirm: Annotated[bool, Option(help="Run each counterexample on the real compiler.")] = True,
     device: Devices = Device.AUTO,
     framework: Frameworks = Framework.JAX,
     engine: Engines = Engine.AUTO,
     timeout: Timeout = DEFAULT_TIMEOUT,
     jobs: Jobs = None,
+    cluster: Cluster = None,
+    cache: Cached = True,
     ulps: Ulps = DEFAULT_ULPS,
     deny: Deny = None,
     allow: Allow = None,
@@ -83,10 +102,21 @@ def audit(
         from hlocheck.auditor.sources import Request, changes_of
 
         kinds = read_kind_options(deny or ()), read_kind_options(allow or ())
-        options = Options(engine, timeout, ulps, *kinds, confirm, device, jobs)
-        changes = changes_of(Request(revision, repo, patch, old, new, each))
+        options = Options(
+            engine,
+            timeout,
+            ulps,
+            *kinds,
+            confirm,
+            device,
+            jobs,
+            framework=framework,
+            cache=cache,
+            cluster=cluster,
+        )
+        changes = changes_of(Request(revision, repo, patch, old, new, each, hlo_opt is not None))
         with with_progress(len(changes), show_change) as listener:
-            result = audit_changes(changes, options, new_only, listener)
+            result = audit_changes(changes, options, new_only, listener, hlo_opt, variants)
     except InputError as error:
         show_change(result := Audit(errors=(error.problem,)))
     except KeyboardInterrupt:
@@ -95,6 +125,8 @@ def audit(
         show(summary_lines(result, each))
     elif output_format is AuditFormat.MARKDOWN:
         print(markdown(result, each))
+    elif output_format is AuditFormat.SARIF:
+        show_json(sarif(result))
     else:
-        show_json(sarif(result) if output_format is AuditFormat.SARIF else result.to_dict())
+        show_document(result, output_format)
     sys.exit(result.exit_code)

@@ -6,7 +6,20 @@ from typing import Annotated
 
 from typer import Option
 
-from hlocheck.cli.options import Allow, Deny, Expressions, Format, Formats, Jobs, Paths, Types, Ulps, When
+from hlocheck.cli.options import (
+    Allow,
+    Cached,
+    Cluster,
+    Deny,
+    Expressions,
+    Jobs,
+    PageFormat,
+    PageFormats,
+    Paths,
+    Types,
+    Ulps,
+    When,
+)
 from hlocheck.dsl.fields import read_kind_options
 from hlocheck.errors import InputError, Problem
 from hlocheck.guarding.results import GuardedRule, Guards
@@ -14,7 +27,7 @@ from hlocheck.guarding.run import guard_rules
 from hlocheck.inputs import Inputs
 from hlocheck.options import DEFAULT_GUARD_TIMEOUT, DEFAULT_ULPS, Options
 from hlocheck.report.guards import rule_lines, summary_lines
-from hlocheck.report.terminal import show, show_json, show_problem, with_progress
+from hlocheck.report.terminal import show, show_document, show_problem, with_progress
 
 
 def guard(
@@ -27,25 +40,29 @@ def guard(
     when: When = None,
     timeout: Annotated[float, Option(metavar="SECONDS", help="Time for one rule.")] = DEFAULT_GUARD_TIMEOUT,
     jobs: Jobs = None,
+    cluster: Cluster = None,
+    cache: Cached = True,
     ulps: Ulps = DEFAULT_ULPS,
     deny: Deny = None,
     allow: Allow = None,
-    output_format: Formats = Format.TEXT,
+    output_format: PageFormats = PageFormat.TEXT,
 ) -> None:
     """Propose guarded rewrites, and prove them."""
 
     def show_outcome(outcome: GuardedRule | Problem) -> None:
         if isinstance(outcome, Problem):
             show_problem(outcome)
-        elif output_format is Format.TEXT:
+        elif output_format is PageFormat.TEXT:
             show(rule_lines(outcome))
 
     try:
         if not paths and not expressions:
             raise InputError("there is nothing to guard", "give a file, or a rule: -e 'A - A => 0'")
         kinds = read_kind_options(deny or ()), read_kind_options(allow or ())
-        options = Options(timeout=timeout, ulps=ulps, deny=kinds[0], allow=kinds[1], jobs=jobs)
-        inputs = Inputs(types or (), when)
+        options = Options(
+            timeout=timeout, ulps=ulps, deny=kinds[0], allow=kinds[1], jobs=jobs, cache=cache, cluster=cluster
+        )
+        inputs = Inputs(types or (), when, cache)
         inputs.add_arguments(expressions or (), paths or ())
         inputs.keep_only(names or ())
         for problem in inputs.problems:
@@ -58,8 +75,8 @@ def guard(
         result = Guards(errors=(error.problem,))
     except KeyboardInterrupt:
         result = Guards(interrupted=True)
-    if output_format is Format.JSON:
-        show_json(result.to_dict())
+    if output_format is not PageFormat.TEXT:
+        show_document(result, output_format)
     else:
         show(summary_lines(result))
     sys.exit(result.exit_code)

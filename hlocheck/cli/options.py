@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from hlocheck.options import Device, Engine
+from hlocheck.options import Device, Engine, Framework
 
 
 class Format(StrEnum):
@@ -14,8 +14,10 @@ class Format(StrEnum):
     JSON = "json"
 
 
-class Framework(StrEnum):
-    JAX = "jax"
+class PageFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    HTML = "html"
 
 
 PATHS_HELP = "Rule files, folders of them, or a simplifier's C++."
@@ -27,10 +29,15 @@ When = Annotated[str | None, Option(metavar="CONDITION", help="Add to each rule'
 Formats = Annotated[
     Format, Option("--format", case_sensitive=False, help="What to write to standard output.")
 ]
+PageFormats = Annotated[
+    PageFormat, Option("--format", case_sensitive=False, help="What to write to standard output.")
+]
+Cached = Annotated[bool, Option(help="Keep results on disk, and use them again.")]
+Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="Work on the Dask cluster of this scheduler.")]
 Engines = Annotated[
     Engine, Option(case_sensitive=False, help="z3: search with Z3's floating-point theory alone.")
 ]
-Devices = Annotated[Device, Option(case_sensitive=False, help="auto: the GPU if JAX has one, else the CPU.")]
+Devices = Annotated[Device, Option(case_sensitive=False, help="auto: the GPU too, if there is one.")]
 Frameworks = Annotated[Framework, Option(case_sensitive=False, help="What runs the counterexamples.")]
 Timeout = Annotated[float, Option(metavar="SECONDS", help="Time for one rule at one type.")]
 Jobs = Annotated[int | None, Option("--jobs", "-j", help="Worker processes.", show_default="one a core")]
@@ -38,5 +45,5 @@ Ulps = Annotated[int, Option(help="How many values may lie between two close res
 Bound = Annotated[int, Option(metavar="SIZE", help="The largest value of a symbolic size.")]
 Deny = Annotated[list[str] | None, Option(metavar="KIND", help="Make a kind an error. Repeatable.")]
 Allow = Annotated[list[str] | None, Option(metavar="KIND", help="Make a kind a note. Repeatable.")]
-Repro = Annotated[Path | None, Option(metavar="DIR", help="Write a JAX script for each counterexample.")]
+Repro = Annotated[Path | None, Option(metavar="DIR", help="Write a script for each counterexample.")]
 Verbose = Annotated[bool, Option("--verbose", "-v", help="Show every finding in full, at every type.")]

@@ -14,15 +14,18 @@ from hlocheck.cli.options import (
     PATHS_HELP,
     Allow,
     Bound,
+    Cached,
+    Cluster,
     Deny,
     Devices,
     Engines,
     Expressions,
     Format,
     Formats,
-    Framework,
     Frameworks,
     Jobs,
+    PageFormat,
+    PageFormats,
     Paths,
     Repro,
     Timeout,
@@ -36,7 +39,7 @@ from hlocheck.confirmation.stored import read_report
 from hlocheck.dsl.fields import read_kind_options
 from hlocheck.errors import InputError, Problem
 from hlocheck.inputs import Inputs
-from hlocheck.options import DEFAULT_BOUND, DEFAULT_TIMEOUT, DEFAULT_ULPS, Device, Engine, Options
+from hlocheck.options import DEFAULT_BOUND, DEFAULT_TIMEOUT, DEFAULT_ULPS, Device, Engine, Framework, Options
 from hlocheck.report import coverage, fixes, text
 from hlocheck.report.style import counted
 from hlocheck.report.terminal import Output, show_problem
@@ -56,24 +59,38 @@ def verify(
     engine: Engines = Engine.AUTO,
     timeout: Timeout = DEFAULT_TIMEOUT,
     jobs: Jobs = None,
+    cluster: Cluster = None,
+    cache: Cached = True,
     ulps: Ulps = DEFAULT_ULPS,
     bound: Bound = DEFAULT_BOUND,
     deny: Deny = None,
     allow: Allow = None,
-    output_format: Formats = Format.TEXT,
+    output_format: PageFormats = PageFormat.TEXT,
     verbose: Verbose = False,
 ) -> None:
-    """Verify rules, and confirm counterexamples in JAX."""
+    """Verify rules, and confirm counterexamples on the real compiler."""
 
     def run(output: Output) -> Report:
         if not paths and not expressions:
             raise InputError("there is nothing to verify", "give a file, or a rule: -e 'A + 0 => A'")
         kinds = read_kind_options(deny or ()), read_kind_options(allow or ())
-        options = Options(engine, timeout, ulps, *kinds, confirm, device, jobs, bound=bound)
-        inputs = Inputs(types or (), when)
+        options = Options(
+            engine,
+            timeout,
+            ulps,
+            *kinds,
+            confirm,
+            device,
+            jobs,
+            bound=bound,
+            framework=framework,
+            cache=cache,
+            cluster=cluster,
+        )
+        inputs = Inputs(types or (), when, cache)
         inputs.add_arguments(expressions or (), paths or ())
         names.extend(rule.name for rule in inputs.rules)
-        return _with_reproducers(_verify(inputs, options, output), repro)
+        return _with_reproducers(_verify(inputs, options, output), repro, framework)
 
     names: list[str] = []
     given = {
@@ -98,6 +115,8 @@ def test(
     engine: Engines = Engine.AUTO,
     timeout: Timeout = DEFAULT_TIMEOUT,
     jobs: Jobs = None,
+    cluster: Cluster = None,
+    cache: Cached = True,
     ulps: Ulps = DEFAULT_ULPS,
     bound: Bound = DEFAULT_BOUND,
     deny: Deny = None,
@@ -109,13 +128,22 @@ def test(
     def run(output: Output) -> Report:
         kinds = read_kind_options(deny or ()), read_kind_options(allow or ())
         options = Options(
-            engine, timeout, ulps, *kinds, confirm=False, jobs=jobs, pursue_expectations=True, bound=bound
+            engine,
+            timeout,
+            ulps,
+            *kinds,
+            confirm=False,
+            jobs=jobs,
+            pursue_expectations=True,
+            bound=bound,
+            cache=cache,
+            cluster=cluster,
         )
-        inputs = Inputs()
+        inputs = Inputs(cache=cache)
         inputs.add_arguments((), paths)
         return _verify(inputs, options, output)
 
-    report = _reported(run, Output(output_format is Format.JSON, text.test_lines, text.test_summary_lines))
+    report = _reported(run, Output(output_format, text.test_lines, text.test_summary_lines))
     is_complete = not report.errors and not report.interrupted
     sys.exit(int(any(result.mismatches for result in report.rules)) if is_complete else report.exit_code)
 
@@ -127,7 +155,7 @@ def confirm(
     device: Devices = Device.AUTO,
     framework: Frameworks = Framework.JAX,
     repro: Repro = None,
-    output_format: Formats = Format.TEXT,
+    output_format: PageFormats = PageFormat.TEXT,
     verbose: Verbose = False,
 ) -> None:
     """Run a report's counterexamples again, on this machine."""
@@ -135,13 +163,13 @@ def confirm(
     def run(output: Output) -> Report:
         stored = read_report(path)
         with output.listening(len(stored.rules)) as listener:
-            report = confirm_report(stored, device, listener)
-        return _with_reproducers(report, repro)
+            report = confirm_report(stored, Options(device=device, framework=framework), listener)
+        return _with_reproducers(report, repro, framework)
 
     sys.exit(_reported(run, _verdict_output(output_format, verbose, fixes.self_contained_command)).exit_code)
 
 
-def _verdict_output(output_format: Format, verbose: bool, fix: Callable[[RuleResult], str]) -> Output:
+def _verdict_output(output_format: PageFormat, verbose: bool, fix: Callable[[RuleResult], str]) -> Output:
     def summary_lines(report: Report) -> Iterator[Text]:
         yield from coverage.skipped_lines(
             [each for each in (*report.sites, *report.cases) if verbose or each.is_elementwise]
@@ -155,7 +183,7 @@ def _verdict_output(output_format: Format, verbose: bool, fix: Callable[[RuleRes
             yield from fixes.fix_lines(fix(result))
 
     brief_lines = None if verbose else partial(rule_lines, is_brief=True)
-    return Output(output_format is Format.JSON, rule_lines, summary_lines, brief_lines)
+    return Output(output_format, rule_lines, summary_lines, brief_lines)
 
 
 def _verify(inputs: Inputs, options: Options, output: Output) -> Report:
@@ -171,11 +199,11 @@ def _with_problem(report: Report, problem: Problem) -> Report:
     return replace(report, errors=(*report.errors, problem))
 
 
-def _with_reproducers(report: Report, folder: Path | None) -> Report:
+def _with_reproducers(report: Report, folder: Path | None, framework: Framework) -> Report:
     try:
         if folder:
             print(
-                f"wrote {counted(len(write_reproducers(report, folder)), 'script')} to {folder}",
+                f"wrote {counted(len(write_reproducers(report, folder, framework)), 'script')} to {folder}",
                 file=sys.stderr,
             )
     except InputError as error:

@@ -1,13 +1,15 @@
 """Stand-alone scripts for counterexamples."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from hlocheck.confirmation.script import reproducer
 from hlocheck.confirmation.stored import rule_of
-from hlocheck.confirmation.trials import Trial, trial_of_rule
+from hlocheck.confirmation.trials import Trial, compiling, trial_of_rule
 from hlocheck.errors import InputError, Place
-from hlocheck.results import Finding, Report, RuleResult, inputs_text, shown
+from hlocheck.options import Framework
+from hlocheck.results import Crash, Finding, Report, RuleResult, inputs_text, shown
 
 
 class Reproducers:
@@ -19,12 +21,20 @@ class Reproducers:
         lhs, rhs = shown(finding.lhs), shown(finding.rhs)
         remarks.append(f"{finding.kind}: the left side is {lhs}, and the right side {rhs}")
         remarks.append(f"input: {inputs_text(finding) or 'none'}")
-        stem = name = re.sub(r"[^a-z0-9]", "_", f"{result.name[:80]}_{finding.kind}_{finding.type}".lower())
+        source = trial.program + trial.arguments + trial.main
+        self._add_script(f"{result.name[:80]}_{finding.kind}_{finding.type}", source, remarks)
+
+    def add_crash(self, crash: Crash) -> None:
+        remarks = [f"The compiler fails on {crash.expression}", crash.message]
+        self._add_script(f"crash_{crash.expression[:60]}", compiling(crash.module), remarks)
+
+    def _add_script(self, stem: str, source: str, remarks: list[str]) -> None:
+        stem = name = re.sub(r"[^a-z0-9]", "_", stem.lower())
         copies = 1
         while name in self._scripts:
             copies += 1
             name = f"{stem}_{copies}"
-        self._scripts[name] = reproducer(trial.program + trial.arguments, remarks)
+        self._scripts[name] = reproducer(source, remarks)
 
     def write(self, folder: Path) -> list[Path]:
         paths = [folder / f"{name}.py" for name in self._scripts]
@@ -40,11 +50,15 @@ class Reproducers:
         return paths
 
 
-def write_reproducers(report: Report, folder: Path) -> list[Path]:
+def write_reproducers(
+    report: Report, folder: Path, framework: Framework, crashes: Iterable[Crash] = ()
+) -> list[Path]:
     scripts = Reproducers()
     for result in (each for each in report.rules if each.findings):
         rule = rule_of(result)
         for finding in result.findings:
-            if trial := trial_of_rule(rule, finding):
+            if isinstance(trial := trial_of_rule(rule, finding, framework), Trial):
                 scripts.add(result, finding, trial)
+    for crash in crashes:
+        scripts.add_crash(crash)
     return scripts.write(folder)

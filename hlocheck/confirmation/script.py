@@ -4,11 +4,11 @@ Confirmation runs this same text, so a reproducer cannot drift from what was rep
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from hlocheck.confirmation.literals import dtype_source, input_source, value_source
 from hlocheck.ir.node import Interpreter, Node, walk
-from hlocheck.ir.types import PRED
+from hlocheck.ir.types import TYPES, ElementType
 from hlocheck.ops.instance import Instance
 from hlocheck.ops.lower import expand
 from hlocheck.ops.table import OPS, Signature
@@ -32,7 +32,7 @@ from jax import lax
 jax.config.update("jax_enable_x64", True)
 """
 
-_HLO_HELPER = '''
+HLO_HELPER = '''
 
 def hlo(name, dtype, *operands):
     """An HLO op that jax.lax does not offer for these types."""
@@ -70,7 +70,7 @@ runs = {{
 }}
 """
 
-_MAIN = """
+MAIN = """
 if __name__ == "__main__":
     print("jax", jax.__version__, "on", jax.devices()[0].device_kind)
     for title, run in runs.items():
@@ -84,25 +84,45 @@ def _identifier(node: Node) -> str:
     return node.label if is_safe else f"in_{node.label}"
 
 
-class _Body(Interpreter[str]):
+class Body(Interpreter[str]):
+    """The lines of a function, one for each op. Another framework overrides the calls."""
+
     def __init__(self) -> None:
         super().__init__()
         self.lines: list[str] = []
-        self._shaping = Shaping({})
+        self.shaping = Shaping({})
+
+    def line(self, expression: str) -> str:
+        self.lines.append(f"t{len(self.lines) + 1} = {expression}")
+        return f"t{len(self.lines)}"
 
     def interpret(self, node: Node, operands: list[str]) -> str:
         if node.op == "var":
             return _identifier(node)
         if node.op == "const":
-            return value_source(node.type, node.rounded_literal)
-        if node.op in TENSOR_OPS:
-            return self._line(TENSOR_OPS[node.op].jax(node, *operands, *node.attributes))
+            return self.constant(value_source(node.type, node.rounded_literal))
+        return (
+            self.line(self.tensor_op(node, operands))
+            if node.op in TENSOR_OPS
+            else self.elementwise(node, operands)
+        )
+
+    def constant(self, source: str) -> str:
+        return source
+
+    def known_nonnegative(self, name: str, type_: ElementType) -> str:
+        return f"lax.abs({name})" if type_.is_float else f"lax.max({name}, {type_}(0))"
+
+    def tensor_op(self, node: Node, operands: list[str]) -> str:
+        return TENSOR_OPS[node.op].jax(node, *operands, *node.attributes)
+
+    def elementwise(self, node: Node, operands: list[str]) -> str:
         op = OPS[node.op]
         source = node.operands[op.signature is Signature.SELECT].type
         if source.family not in op.jax_accepts and not source.is_complex:
             expansion = expand(node)
             assert expansion
-            return self(self._shaping(expansion))
+            return self(self.shaping(expansion))
         template = (source.is_integer and op.jax_on_integers) or op.jax
         if source.is_complex and node.op in ("is_inf", "is_finite"):
             template = f"jax.numpy.{node.op.replace('_', '')}({{0}})"
@@ -110,20 +130,15 @@ class _Body(Interpreter[str]):
             name if each.shape == node.shape else f"lax.broadcast({name}, {node.shape})"
             for name, each in zip(operands, node.operands, strict=True)
         )
-        return self._line(template.format(*shaped, *node.attributes, to=node.type, of=source))
-
-    def _line(self, expression: str) -> str:
-        self.lines.append(f"t{len(self.lines) + 1} = {expression}")
-        return f"t{len(self.lines)}"
+        return self.line(template.format(*shaped, *node.attributes, to=node.type, of=source))
 
 
-def _function(name: str, side: Node, parameters: list[Node], nonnegative: list[Node]) -> str:
-    lines = []
-    for node in nonnegative:
-        shown = _identifier(node)
-        known = f"lax.abs({shown})" if node.type.is_float else f"lax.max({shown}, {node.type}(0))"
-        lines.append(f"{shown} = {known}  # lets the compiler know that it is not negative")
-    body = _Body()
+def _function(name: str, side: Node, parameters: list[Node], nonnegative: list[Node], body: Body) -> str:
+    lines = [
+        f"{_identifier(node)} = {body.known_nonnegative(_identifier(node), node.type)}"
+        "  # lets the compiler know that it is not negative"
+        for node in nonnegative
+    ]
     result = body(side)
     lines += [*body.lines, f"return {result}"]
     return f"\n\ndef {name}({', '.join(map(_identifier, parameters))}):\n" + "".join(
@@ -135,31 +150,38 @@ def _parameters(instance: Instance) -> list[Node]:
     return [node for node in instance.variables if node.label not in instance.rule.const]
 
 
+def functions_of(instance: Instance, body: type[Body]) -> str:
+    """Defines `lhs` and `rhs`."""
+    parameters = _parameters(instance)
+    assumed = instance.variables_assumed("nonnegative")
+    nonnegative = [node for node in assumed if node in parameters and not node.type.is_complex]
+    lhs = _function("lhs", instance.written_lhs, parameters, nonnegative, body())
+    return lhs + _function("rhs", instance.written_rhs, parameters, [], body())
+
+
+def definitions(
+    instance: Instance, inputs: Mapping[str, Values], functions: str, dtype: Callable[[ElementType], str]
+) -> str:
+    """Of the types and the constants."""
+    types = dict.fromkeys(node.type for node in walk(instance.written_lhs, instance.written_rhs))
+    types |= {each: None for name, each in TYPES.items() if re.search(rf"\b{name}\b", functions)}
+    constants = (node for node in instance.variables if node not in _parameters(instance))
+    return "".join(f"{type_} = {dtype(type_)}\n" for type_ in types) + "".join(
+        f"{_identifier(node)} = {input_source(node, inputs[node.label])}  # a compile-time constant\n"
+        for node in constants
+    )
+
+
 def program(instance: Instance, inputs: Mapping[str, Values]) -> str:
     """Defines `runs`. Of the inputs it holds only the constants, so one compilation serves many."""
-    parameters = _parameters(instance)
-    nonnegative = [
-        node
-        for node in instance.variables_assumed("nonnegative")
-        if node in parameters and not node.type.is_complex
-    ]
-    functions = _function("lhs", instance.written_lhs, parameters, nonnegative)
-    functions += _function("rhs", instance.written_rhs, parameters, [])
+    functions = functions_of(instance, Body)
     over_arrays = bool(instance.rule.broadcast) and not any(node.shape for node in walk(instance.written_lhs))
     if over_arrays:
-        axes = tuple(None if node.label in instance.rule.broadcast else 0 for node in parameters)
+        axes = tuple(None if node.label in instance.rule.broadcast else 0 for node in _parameters(instance))
         functions += _OVER_ARRAYS.format(axes)
-    types = dict.fromkeys(node.type for node in walk(instance.written_lhs, instance.written_rhs))
-    if "pred(" in functions:
-        types[PRED] = None
-    definitions = [f"{type_} = {dtype_source(type_)}\n" for type_ in types]
-    definitions += [
-        f"{_identifier(node)} = {input_source(node, inputs[node.label])}  # a compile-time constant\n"
-        for node in instance.variables
-        if node not in parameters
-    ]
+    names = definitions(instance, inputs, functions, dtype_source)
     runs = _RUNS.format(*RUNS, jit="jit_over_arrays" if over_arrays else "jax.jit")
-    return IMPORTS + "".join(definitions) + _HLO_HELPER * ("hlo(" in functions) + functions + runs
+    return IMPORTS + names + HLO_HELPER * ("hlo(" in functions) + functions + runs
 
 
 def arguments(instance: Instance, inputs: Mapping[str, Values]) -> str:
@@ -170,6 +192,6 @@ def arguments(instance: Instance, inputs: Mapping[str, Values]) -> str:
 
 def reproducer(source: str, remarks: list[str]) -> str:
     # `ascii` leaves no line break in a remark. The first two lines could declare an encoding.
-    comments = ["A counterexample to a rewrite, found by hlocheck. It needs only JAX.", ""]
+    comments = ["Found by hlocheck, which this script does not need.", ""]
     comments += [ascii(remark)[1:-1] for remark in remarks]
-    return "".join(f"# {comment}".rstrip() + "\n" for comment in comments) + source + _MAIN
+    return "".join(f"# {comment}".rstrip() + "\n" for comment in comments) + source

@@ -21,6 +21,7 @@ class Measurement:
     values: dict[str, Any]
     failures: dict[str, str]
     requires: tuple[str, ...] = ()
+    library_call: str | None = None
 
     def _differ(self, a: Value, b: Value) -> bool:
         """By as much as the finding's kind claims."""
@@ -40,16 +41,25 @@ class Measurement:
         )
         return nearly and not abs(value - lhs) <= abs(value - rhs)
 
+    def _is_the_models_rhs(self, value: Value) -> bool:
+        results = self.finding.element or self.finding
+        lhs, rhs = (
+            from_bits(self.type, read_bits(self.type, str(each))) for each in (results.lhs, results.rhs)
+        )
+        return self._differ(value, lhs) and not self._differ(value, rhs)
+
     def status(self) -> tuple[str, str]:
         """The status, and the reason for it."""
         values = self.values
         if failure := self.failures.get("lhs") or self.failures.get("rhs"):
-            return NOT_REPRODUCED, f"JAX could not run it on this device: {failure}"
+            return NOT_REPRODUCED, f"it could not be run on this device: {failure}"
         if self.finding.kind is Kind.SHAPE:
             if values["lhs"] == values["rhs"]:
                 return NOT_REPRODUCED, "the two sides have one type and shape here"
             return REPRODUCED, "the two sides have different types or shapes"
         if not self._differ(values["lhs"], values["rhs"]):
+            if self.library_call and self._is_the_models_rhs(values["lhs"]):
+                return LIVE, f"{self.library_call} gives the right side's result, with no compiler involved"
             return NOT_REPRODUCED, self._why_not()
         if self.failures:
             return (

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from hlocheck.dsl.load import Loader
 from hlocheck.dsl.printer import print_rule
-from hlocheck.ir.kinds import Level, Verdict
+from hlocheck.ir.kinds import PROVED, Level, Verdict
 from hlocheck.ir.rule import Rule
 from hlocheck.ir.types import ElementType
 from hlocheck.ops.instance import Inputs
@@ -13,8 +13,6 @@ from hlocheck.options import Options
 from hlocheck.policy import Policy, TypeResult, nothing_decided
 from hlocheck.verifier.recheck import situate
 from hlocheck.verifier.verify import verify_at_type
-
-PROVED = (Verdict.EXACT, Verdict.SOUND, Verdict.FRAGILE)
 
 _MOST_SECONDS_A_TYPE = 4.0
 

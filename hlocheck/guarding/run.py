@@ -1,47 +1,36 @@
-"""Guarding many rules, each on a worker."""
+"""Guarding many rules, each as one job."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
 from dataclasses import replace
-from queue import LifoQueue
 
+from hlocheck.cache import Cache
+from hlocheck.dsl.printer import print_rule
 from hlocheck.errors import Problem
+from hlocheck.execution import Ending, Job, ending_of, executor_for, perform
 from hlocheck.guarding.results import GuardedRule, Guards
 from hlocheck.ir.rule import Rule
 from hlocheck.merge import merge
 from hlocheck.options import Options
 from hlocheck.policy import Policy, nothing_decided
-from hlocheck.workers import Worker, WorkerFailed, WorkerTimedOut
 
 Outcome = GuardedRule | Problem
 
 _GRACE_SECONDS = 4
-# The matrices are small, and there is a worker for each core already.
-_ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+_SEARCH = "hlocheck.guarding.search:propose"
 
 
-def _guard_in(idle: "LifoQueue[Worker]", rule: Rule, options: Options) -> Outcome:
-    best: Outcome | None = None
-    worker, cause = idle.get(), options.out_of_time
-    try:
-        for each in worker.stream(
-            "hlocheck.guarding.search:propose", rule, options, seconds=options.timeout + _GRACE_SECONDS
-        ):
-            best = each
-    except WorkerTimedOut:
-        pass
-    except WorkerFailed as failure:
-        cause = f"the search failed: {failure}"
-        if isinstance(best, GuardedRule):
-            best = replace(best, reason=None if best.proposals else cause, out_of_time=False)
-    finally:
-        idle.put(worker)
+def _outcome(rule: Rule, options: Options, ending: Ending) -> Outcome:
+    best, cause = (
+        ending.last,
+        f"the search failed: {ending.failure}" if ending.failure else options.out_of_time,
+    )
     if best is None:
         unknown = merge(
             rule, [nothing_decided(Policy(rule, options), each.name, cause) for each in rule.types]
         )
         return GuardedRule(**vars(unknown), reason=cause)
+    if ending.failure and isinstance(best, GuardedRule):
+        return replace(best, reason=None if best.proposals else cause, out_of_time=False)
     return best
 
 
@@ -50,17 +39,23 @@ def guard_rules(
 ) -> Guards:
     """`options.timeout` is for one rule. After Ctrl-C the report has the rules that were done."""
     outcomes: list[Outcome] = []
-    interrupted = False
-    with ExitStack() as stack:
-        threads = stack.enter_context(ThreadPoolExecutor(options.worker_count))
-        idle: LifoQueue[Worker] = LifoQueue()
-        for _ in range(min(options.worker_count, len(rules))):
-            idle.put(stack.enter_context(closing(Worker(_ONE_THREAD))))
-        stack.callback(threads.shutdown, wait=False, cancel_futures=True)
+    interrupted, cache = False, Cache(options.cache)
+    with executor_for(options) as executor:
         try:
-            for outcome in threads.map(lambda rule: _guard_in(idle, rule, options), rules):
-                outcomes.append(outcome)
-                listener(outcome)
+            keys = [(_SEARCH, print_rule(rule), rule.place, options.for_verdicts) for rule in rules]
+            jobs = (Job(_SEARCH, (rule, options), options.timeout + _GRACE_SECONDS) for rule in rules)
+            answers = [
+                cache.get(key) or executor.submit(perform, job) for key, job in zip(keys, jobs, strict=True)
+            ]
+            for rule, key, answer in zip(rules, keys, answers, strict=True):
+                if not isinstance(answer, GuardedRule):
+                    answer = _outcome(rule, options, ending := ending_of(answer))
+                    if isinstance(answer, GuardedRule) and not (
+                        ending.failure or ending.timed_out or answer.out_of_time
+                    ):
+                        cache.put(key, answer)
+                outcomes.append(answer)
+                listener(answer)
         except KeyboardInterrupt:
             interrupted = True
     return Guards(

@@ -9,7 +9,7 @@ import numpy as np
 
 from hlocheck.errors import Problem
 from hlocheck.guarding.bounds import size_guard
-from hlocheck.guarding.checker import PROVED, Checked, Checker
+from hlocheck.guarding.checker import Checked, Checker
 from hlocheck.guarding.complex import complex_guard
 from hlocheck.guarding.examples import Examples
 from hlocheck.guarding.proposals import Proposals
@@ -17,7 +17,7 @@ from hlocheck.guarding.results import GuardedRule
 from hlocheck.guarding.runtime import mend
 from hlocheck.guarding.static import StaticSearch
 from hlocheck.ir.conditions import all_of
-from hlocheck.ir.kinds import Kind, Level, Verdict
+from hlocheck.ir.kinds import PROVED, Kind, Level, Verdict
 from hlocheck.ir.node import Node
 from hlocheck.ir.rule import Rule
 from hlocheck.ir.types import ElementType, Family

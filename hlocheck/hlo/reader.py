@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import zip_longest
 
 from hlocheck.dsl.limits import MAX_DEPTH
@@ -10,7 +9,7 @@ from hlocheck.errors import InputError
 from hlocheck.hlo.constants import literal
 from hlocheck.hlo.elementwise import bitcast, elementwise
 from hlocheck.hlo.opcodes import ELEMENTWISE
-from hlocheck.hlo.syntax import ArrayShape, Computation, HloShape, Instruction, Module
+from hlocheck.hlo.syntax import ArrayShape, Computation, HloShape, Instruction, Module, in_order
 from hlocheck.hlo.tensor_ops import TENSOR_OPCODES, NoMeaning, Use, converted
 from hlocheck.hlo.values import Value, arrays_in, described, leaves, nesting_of, opaque_value, type_of
 from hlocheck.ir.node import Interpreter, Node, constant, make, variable, walk
@@ -48,6 +47,8 @@ class Program:
     results: tuple[Node, ...]
     effects: tuple[Node, ...]
     nesting: object
+    values: dict[Instruction, Value]  # of the entry's instructions
+    origins: dict[Node, Instruction]
 
 
 class _Mapping(Interpreter[Node]):
@@ -57,17 +58,19 @@ class _Mapping(Interpreter[Node]):
         return build(node.op, node.type, operands, node.attributes)
 
 
-class _Reader:
+class Reader:
     def __init__(self, module: Module) -> None:
         self._module = module
         self._results: dict[tuple[Computation, tuple[Value, ...]], Value] = {}
         self._stack: list[Instruction] = []
         self._count = 0
         self.effects: list[Node] = []
+        self.values: dict[Instruction, Value] = {}  # of the computation that ended last
+        self.origins: dict[Node, Instruction] = {}
 
     def parameters(self, computation: Computation) -> list[Instruction]:
         found: dict[Instruction, None] = {}
-        for each in _in_order(computation):
+        for each in in_order(computation):
             if each.opcode == "parameter":
                 found[each] = None
         ordered = sorted(found, key=lambda each: (len(each.literal), each.literal))
@@ -83,15 +86,18 @@ class _Reader:
         parameters, effects = self.parameters(computation), len(self.effects)
         require(len(parameters) == len(arguments), f"`{computation.name}` takes {len(parameters)} arguments")
         values = dict(zip(parameters, arguments, strict=True))
-        for instruction in _in_order(computation):
+        for instruction in in_order(computation):
             if instruction not in values:
                 values[instruction] = self._read(instruction, [values[each] for each in instruction.operands])
-            self._check_shape(instruction, values[instruction])
+            self.check_shape(instruction, value := values[instruction])
+            if isinstance(value, Node):
+                self.origins.setdefault(value, instruction)
+        self.values = values
         if len(self.effects) == effects:
             self._results[computation, arguments] = values[computation.root]
         return values[computation.root]
 
-    def _check_shape(self, instruction: Instruction, value: Value) -> None:
+    def check_shape(self, instruction: Instruction, value: Value) -> None:
         if instruction.shape is not None and described(instruction.shape) != described(value):
             message = f"it is declared {described(instruction.shape)}, but is {described(value)}"
             raise InputError(message, "check its operands and attributes", self._module.place(instruction))
@@ -283,31 +289,15 @@ class _Reader:
         return opaque_value(shape, tuple(inputs), *key)
 
 
-@lru_cache(4096)
-def _in_order(computation: Computation) -> list[Instruction]:
-    """With those that are written inside others."""
-    order: dict[Instruction, None] = {}
-
-    def add(instruction: Instruction) -> None:
-        for each in instruction.operands:
-            if each not in order:
-                add(each)
-        order[instruction] = None
-
-    for instruction in computation.instructions:
-        add(instruction)
-    return list(order)
-
-
 def _parameter(name: str, shape: HloShape) -> Value:
     if isinstance(shape, ArrayShape):
         return variable(name, type_of(shape), shape.sizes)
     return tuple(_parameter(f"{name}#{at}", each) for at, each in enumerate(shape))
 
 
-def read_program(module: Module, like: Program | None = None) -> Program:
+def read_program(module: Module, like: Program | None = None, reader: Reader | None = None) -> Program:
     """With `like`, the parameters must be the same, and take its names."""
-    reader = _Reader(module)
+    reader = reader or Reader(module)
     declared = reader.parameters(module.entry)
     names = [each.name for each in (reader.parameters(like.module.entry) if like else ())]
     names += [each.name for each in declared[len(names) :]]
@@ -327,4 +317,12 @@ def read_program(module: Module, like: Program | None = None) -> Program:
         place = places[at] if at < len(places) else module.place(module.entry)
         raise InputError(message, "give one module before a pass and after it", place)
     result = reader.run(module.entry, arguments)
-    return Program(module, parameters, tuple(leaves(result)), tuple(reader.effects), nesting_of(result))
+    return Program(
+        module,
+        parameters,
+        tuple(leaves(result)),
+        tuple(reader.effects),
+        nesting_of(result),
+        reader.values,
+        reader.origins,
+    )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from hlocheck.dsl.limits import MAX_DEPTH, MAX_SIZE
 from hlocheck.dsl.source import Span
@@ -60,6 +61,22 @@ class Module:
 
     def place(self, part: Instruction | Computation) -> Place:
         return self.source.place(part.offset)
+
+
+@lru_cache(4096)
+def in_order(computation: Computation) -> list[Instruction]:
+    """With those that are written inside others."""
+    order: dict[Instruction, None] = {}
+
+    def add(instruction: Instruction) -> None:
+        for each in instruction.operands:
+            if each not in order:
+                add(each)
+        order[instruction] = None
+
+    for instruction in computation.instructions:
+        add(instruction)
+    return list(order)
 
 
 class _Parser:

@@ -42,3 +42,6 @@ DEFAULT_LEVELS = {
     Kind.ZERO_SIGN: Level.NOTE,
     Kind.ROUNDING: Level.NOTE,
 }
+
+
+PROVED = (Verdict.EXACT, Verdict.SOUND, Verdict.FRAGILE)

@@ -13,10 +13,13 @@ from hlocheck.auditor.results import (
     UNDECIDED,
     Audit,
     AuditedRule,
+    ModuleTests,
+    TestedModule,
     TouchedSite,
 )
-from hlocheck.ir.kinds import Level, Verdict
+from hlocheck.ir.kinds import PROVED, Level, Verdict
 from hlocheck.report.fixes import fix_lines, has_fix, self_contained_command
+from hlocheck.report.modules import crash_lines, module_lines
 from hlocheck.report.style import counted, label, line
 from hlocheck.report.text import counterexample, fields_of, heading_lines, rule_lines
 from hlocheck.results import Finding
@@ -52,12 +55,43 @@ def why_not_read(site: TouchedSite) -> str:
     return site.reason or "it was read only in part: " + "; ".join(site.gaps)
 
 
+def tests_sentence(tests: ModuleTests) -> str:
+    if not tests.in_patch:
+        return "the patch adds no module to test the build on"
+    counts = Counter(each.verdict for each in tests.results)
+    faults = [f"{counts[each]} {each}" for each in (Verdict.UNSOUND, Verdict.UNKNOWN) if counts[each]]
+    faults += [f"{len(tests.crashes)} made it fail"] * bool(tests.crashes)
+    return (
+        ", ".join([f"tested on {counted(tests.tested, 'module')}, {tests.rewritten} rewritten", *faults])
+        + " (no proof)"
+    )
+
+
+def doubtful_modules(tests: ModuleTests) -> list[TestedModule]:
+    """The first of each verdict, for each module of the patch."""
+    doubtful = (each for each in reversed(tests.results) if each.verdict not in PROVED)
+    return list({(each.name, each.verdict): each for each in doubtful}.values())[::-1]
+
+
+def _test_lines(tests: ModuleTests, verbose: bool) -> Iterator[Text]:
+    for module in tests.results if verbose else doubtful_modules(tests):
+        yield line(
+            0,
+            ("tested", "bold cyan"),
+            f"  with {module.variation}" if module.variation else "  as the patch has it",
+        )
+        yield from (*module_lines(module, verbose), Text())
+    for crash in tests.crashes:
+        yield from crash_lines(crash)
+    yield from (line(0, ("not tested", "bold magenta"), f"  {each}") for each in tests.unreadable)
+
+
 def conclusion(audit: Audit) -> str:
     if audit.errors or audit.interrupted:
         return "The audit is incomplete: " + (
             "it was interrupted." if audit.interrupted else "the input has an error."
         )
-    if not audit.files:
+    if not audit.files and not (audit.tests and audit.tests.in_patch):
         return "The change touches no simplifier."
     changes = Counter(rule.change for rule in audit.rules)
     counts = [
@@ -69,6 +103,7 @@ def conclusion(audit: Audit) -> str:
         f"{live[each]} {each}" for each in (Verdict.UNSOUND, Verdict.UNKNOWN, Verdict.FRAGILE) if live[each]
     ]
     parts += [f"{counted(len(audit.sites), 'touched site')} not read"] * bool(audit.sites)
+    parts += [tests_sentence(audit.tests)] if audit.tests else []
     return f"The audit {_OUTCOMES[audit.exit_code]}: {'; '.join(parts)}."
 
 
@@ -98,6 +133,8 @@ def change_lines(audit: Audit, verbose: bool, is_one_of_many: bool) -> Iterator[
             yield Text()
     for rule in audit.rules:
         yield from _rule_lines(rule, verbose)
+    if audit.tests:
+        yield from _test_lines(audit.tests, verbose)
     for site in audit.sites:
         where = f"{site.file}:{site.line}" + " (the old line)" * (site.change == REMOVED)
         yield line(

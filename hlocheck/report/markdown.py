@@ -5,10 +5,18 @@ from collections.abc import Iterator
 
 from hlocheck.auditor.results import REMOVED, Audit, AuditedRule
 from hlocheck.ir.kinds import Level
-from hlocheck.report.audit import blame_sentence, conclusion, mended, mended_sentence, tally, why_not_read
+from hlocheck.report.audit import (
+    blame_sentence,
+    conclusion,
+    doubtful_modules,
+    mended,
+    mended_sentence,
+    tally,
+    why_not_read,
+)
 from hlocheck.report.fixes import has_fix, self_contained_command
 from hlocheck.report.style import printable
-from hlocheck.report.text import age_of, counterexample, fields_of, first_of_each_kind, machine
+from hlocheck.report.text import age_of, counterexample, fields_of, first_of_each_kind, machine, sentence
 from hlocheck.results import RuleDescription
 
 # GitHub refuses a comment of over 65,536 characters.
@@ -62,6 +70,13 @@ def markdown(audit: Audit, is_history: bool) -> str:
     # What fails comes first, so that it is never what is cut.
     rules = sorted(audit.rules, key=lambda rule: {1: 0, 3: 1, 0: 2}[rule.exit_code(audit.new_only)])
     blocks += ["\n".join(_rule(rule, is_history)) for rule in rules]
+    for module in doubtful_modules(audit.tests) if audit.tests else ():
+        variation = f" with {_code(module.variation)}" if module.variation else ""
+        blocks.append(
+            f"- **Tested**, **{module.verdict}**: {_code(module.name)}{variation}: {_prose(sentence(module))}"
+        )
+    for crash in audit.tests.crashes if audit.tests else ():
+        blocks.append(f"- **The build fails** on {_code(crash.expression)}: {_code(crash.message)}")
     for site in audit.sites:
         where = _code(f"{site.file}:{site.line}")
         commit = f" in {site.commit[:10]}" if is_history and site.commit else ""

@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from rich.text import Text
 
-from hlocheck.checking.results import REWRITE_BY_REWRITE, CheckedModule, Rewrite
+from hlocheck.checking.results import REWRITE_BY_REWRITE, Check, CheckedModule, Rewrite
 from hlocheck.ir.kinds import Level, Verdict
 from hlocheck.report import text
 from hlocheck.report.style import counted, label, line
+from hlocheck.results import Crash
 
 _MOST_PARAMETERS = 8
 
@@ -25,6 +26,18 @@ def _rewrite_lines(rewrite: Rewrite, verbose: bool) -> Iterator[Text]:
         yield line(2, f"{finding.kind}: {text.counterexample(finding)}")
     if rewrite.verdict is Verdict.UNKNOWN:
         yield line(2, next((each.reason for each in rewrite.undecided if each.level is Level.ERROR), ""))
+
+
+def crash_lines(crash: Crash) -> Iterator[Text]:
+    yield line(0, ("crash", "bold red"), f"  {crash.expression}", (f"  {crash.type}", "dim"))
+    yield line(1, crash.message)
+
+
+def check_summary_lines(check: Check) -> Iterator[Text]:
+    for crash in check.crashes:
+        yield from crash_lines(crash)
+    if check.unchanged_steps or len(check.rules) > 1:
+        yield line(0, (f"{text.tally(check, 'step')}; {check.unchanged_steps} more changed nothing", "bold"))
 
 
 def module_lines(module: CheckedModule, verbose: bool) -> Iterator[Text]:

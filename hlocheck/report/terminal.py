@@ -14,7 +14,7 @@ from rich.text import Text
 from hlocheck.errors import Problem
 from hlocheck.report.problems import problem_lines
 from hlocheck.report.style import MANY_RULES
-from hlocheck.results import Report, RuleResult
+from hlocheck.results import Report, Result, RuleResult
 
 Item = TypeVar("Item")
 
@@ -27,6 +27,23 @@ def show(lines: Iterable[Text], to_stderr: bool = False) -> None:
 
 def show_json(data: dict[str, Any]) -> None:
     print(json.dumps(data, indent=1))
+
+
+def show_document(result: Result, format_: str) -> None:
+    """As `json` or `html`."""
+    if format_ == "json":
+        show_json(result.to_dict())
+    else:
+        from hlocheck.report.html import page  # slow to import
+
+        print(page(result).encode("ascii", "xmlcharrefreplace").decode())
+
+
+@contextmanager
+def with_status() -> Iterator[Callable[[str], None]]:
+    """A line that says how far the work is, if standard error is a terminal."""
+    with Console(stderr=True).status("starting") as status:
+        yield status.update
 
 
 def show_problem(problem: Problem) -> None:
@@ -61,7 +78,7 @@ def with_progress(total: int, show_item: Callable[[Item], None]) -> Iterator[Cal
 
 @dataclass(frozen=True)
 class Output:
-    as_json: bool
+    format: str
     rule_lines: Callable[[RuleResult], Iterable[Text]]
     summary_lines: Callable[[Report], Iterable[Text]]
     brief_lines: Callable[[RuleResult], Iterable[Text]] | None = None  # for a long run
@@ -72,13 +89,13 @@ class Output:
         def show_outcome(outcome: RuleResult | Problem) -> None:
             if isinstance(outcome, Problem):
                 show_problem(outcome)
-            elif not self.as_json:
+            elif self.format == "text":
                 show(lines(outcome))
 
         return with_progress(total, show_outcome)
 
     def finish(self, report: Report) -> None:
-        if self.as_json:
-            show_json(report.to_dict())
+        if self.format != "text":
+            show_document(report, self.format)
         else:
             show(self.summary_lines(report))

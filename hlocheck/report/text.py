@@ -113,9 +113,7 @@ def _step_lines(finding: Finding) -> Iterator[Text]:
 
 def machine(run: Run) -> str:
     name = f" ({run.device_name})" if run.device_name not in ("", run.device) else ""
-    return (
-        f"{run.device.upper()}{name}, {'jaxlib' if run.framework == 'jax' else run.framework} {run.version}"
-    )
+    return f"{run.device.upper()}{name}, {'jaxlib' if run.framework == 'jax' else 'TensorFlow'} {run.version}"
 
 
 def _run_lines(run: Run) -> Iterator[Text]:
@@ -155,7 +153,13 @@ def _finding_lines(findings: list[Finding], in_full: bool) -> Iterator[Text]:
     statuses = {run.status for run in first.runs}
     for other in others:
         for run in (run for run in other.runs if run.status not in statuses):
-            yield line(2, f"in {other.type}: ", label(run.status), f", {run.reason}")
+            yield line(
+                2,
+                f"in {other.type}: ",
+                label(run.status),
+                f" on {run.device.upper()}" * (len(other.runs) > 1),
+                f", {run.reason}",
+            )
     yield Text()
 
 
@@ -280,12 +284,14 @@ def summary_lines(report: Report) -> Iterator[Text]:
         yield from map(_one_line, sorted(doubtful, key=lambda result: result.verdict is Verdict.UNKNOWN))
         yield Text()
     if len(report.rules) > 1 or report.interrupted or (report.rules and report.errors):
-        counts = Counter(result.verdict for result in report.rules)
-        verdicts = ", ".join(
-            f"{counts[verdict]} {verdict}" for verdict in reversed(Verdict) if counts[verdict]
-        )
-        total = counted(len(report.rules), "rule") + (f": {verdicts}" if verdicts else "")
-        yield line(0, ("; ".join([total, *_unfinished(report)]), "bold"))
+        yield line(0, (tally(report), "bold"))
+
+
+def tally(report: Report, noun: str = "rule") -> str:
+    counts = Counter(result.verdict for result in report.rules)
+    verdicts = ", ".join(f"{counts[verdict]} {verdict}" for verdict in reversed(Verdict) if counts[verdict])
+    total = counted(len(report.rules), noun) + (f": {verdicts}" if verdicts else "")
+    return "; ".join([total, *_unfinished(report)])
 
 
 def test_summary_lines(report: Report) -> Iterator[Text]:

@@ -1,6 +1,8 @@
 """One rule at one type. This runs in a worker."""
 
+import time
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -24,14 +26,20 @@ def verify_at_type(
 
     With `folds`, the constants of a tensor rule may have been folded.
     """
-    instance = Instance(rule, type_)
+    deadline = time.monotonic() + options.timeout
     start_afresh()
     with np.errstate(all="ignore"):
-        if not instance.is_scalar:
-            yield from TensorVerifier(rule, type_.name, options, folds).run(cases_of(instance, options.bound))
-            return
-        pipeline = Pipeline(instance, options)
-        summary = Summary(pipeline.ledger, options, pipeline.deadline)
-        for _ in pipeline.stages():
-            yield summary.result(finished=False)
-        yield summary.result(finished=True)
+        for result in _stages(Instance(rule, type_), options, folds):
+            yield replace(result, was_cut_short=time.monotonic() >= deadline)
+
+
+def _stages(instance: Instance, options: Options, folds: Folds | None) -> Iterator[TypeResult]:
+    if not instance.is_scalar:
+        verifier = TensorVerifier(instance.rule, instance.type.name, options, folds)
+        yield from verifier.run(cases_of(instance, options.bound))
+        return
+    pipeline = Pipeline(instance, options)
+    summary = Summary(pipeline.ledger, options, pipeline.deadline)
+    for _ in pipeline.stages():
+        yield summary.result(finished=False)
+    yield summary.result(finished=True)

@@ -3,18 +3,17 @@
 from collections.abc import Iterator
 from itertools import islice, product
 
+from hlocheck.ir.matching import COMMUTATIVE
 from hlocheck.ir.node import Interpreter, Node, variables_of
 from hlocheck.ir.rule import Rule
 
-# Bit for bit, since all NaNs are one result.
-_COMMUTATIVE = ("add", "mul", "max", "min", "and", "or", "xor", "eq", "ne")
 _MOST_ORDERS = 256
 
 
 def orders(node: Node) -> Iterator[Node]:
     for operands in product(*(islice(orders(each), _MOST_ORDERS) for each in node.operands)):
         yield node.with_operands(operands)
-        if node.op in _COMMUTATIVE:
+        if node.op in COMMUTATIVE:
             yield node.with_operands(operands[::-1])
 
 
@@ -24,7 +23,7 @@ class _Spelling(Interpreter[str]):
         self._names = names
 
     def interpret(self, node: Node, operands: list[str]) -> str:
-        ordered = sorted(operands) if node.op in _COMMUTATIVE else operands
+        ordered = sorted(operands) if node.op in COMMUTATIVE else operands
         return f"{node.op} {node.type} {self._names.get(node) or node.attributes}({','.join(ordered)})"
 
 

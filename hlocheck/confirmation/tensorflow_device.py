@@ -1,0 +1,24 @@
+"""The worker's side of confirmation in TensorFlow."""
+
+from collections.abc import Iterator
+
+import tensorflow as tf
+
+from hlocheck.confirmation.programs import loaded, value_at
+from hlocheck.ir.values import Value
+from hlocheck.results import Element
+
+
+def machines(wanted: str) -> Iterator[dict[str, str]]:
+    for platform in ("gpu", "cpu"):
+        for device in tf.config.list_physical_devices(platform.upper())[: wanted in ("auto", platform)]:
+            name = tf.config.experimental.get_device_details(device).get("device_name", platform)
+            yield {"version": tf.__version__, "device": platform, "device_name": name}
+
+
+def run(
+    platform: str, program: str, arguments: str, title: str, at: Element | None, wants_shape: bool
+) -> Iterator[Value | str]:
+    namespace = loaded(program, arguments)
+    with tf.device(f"/{platform.upper()}:0"):
+        yield value_at([namespace["runs"][title](*map(tf.constant, namespace["arguments"]))], at, wants_shape)

@@ -1,0 +1,1 @@
+"""Why a JAX function changes under jit."""

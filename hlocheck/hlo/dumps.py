@@ -1,0 +1,31 @@
+"""The steps of the simplifier in a folder that XLA dumped to."""
+
+import itertools
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+_NAME = re.compile(r"(module_\d+\..*?)\.(\d{4,})\.(.*)\.after_(.*)\.before_(.*)\.txt")
+_PASS = "algsimp"
+
+
+@dataclass(frozen=True)
+class Step:
+    """`after` is None if the pass began, and the compiler stopped in it."""
+
+    name: str
+    before: Path
+    after: Path | None
+
+
+def steps_in(folder: Path) -> list[Step]:
+    matches = filter(None, (_NAME.fullmatch(path.name) for path in folder.iterdir()))
+    dumps, steps = sorted(matches, key=lambda each: (each[1], int(each[2]))), []
+    for this, following in itertools.zip_longest(dumps, dumps[1:]):
+        name = f"{this[1]}.{this[2]}.{this[3]}"
+        if following and following[1] == this[1]:
+            # Where every pass is dumped, one that changes nothing is not.
+            steps += [Step(name, folder / this[0], folder / following[0])] * (following[4] == _PASS)
+        elif this[5] == _PASS:
+            steps.append(Step(name, folder / this[0], None))
+    return steps

@@ -1,0 +1,1 @@
+"""Finding the rewrites that the installed compiler performs."""

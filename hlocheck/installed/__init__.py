@@ -1,0 +1,1 @@
+"""Asking the installed compiler. These modules run in workers."""

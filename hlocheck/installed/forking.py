@@ -1,0 +1,62 @@
+"""Surviving a compiler that aborts, at less cost than that of importing JAX again.
+
+A process that forks must not have started JAX's back ends: only its children do.
+"""
+
+import multiprocessing
+import os
+import re
+import signal
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Failure:
+    """`is_crash` is false for an error that the compiler reported."""
+
+    message: str
+    is_crash: bool
+
+    @property
+    def is_internal(self) -> bool:
+        """As opposed to a refusal of the input."""
+        return self.is_crash or self.message.startswith("INTERNAL")
+
+
+def _gist(message: str) -> str:
+    return " ".join(message.strip().partition("\n")[0].split())[:300]
+
+
+def failure_of(action: Callable[[], object]) -> Failure | None:
+    context = multiprocessing.get_context("fork")
+    receiver, sender = context.Pipe(duplex=False)
+    with tempfile.TemporaryFile() as log, receiver:
+
+        def child() -> None:
+            os.dup2(log.fileno(), 2)
+            signal.signal(signal.SIGFPE, signal.SIG_DFL)  # a solver takes it for its own
+            try:
+                action()
+                sender.send(None)
+            except Exception as error:
+                sender.send(Failure(_gist(str(error)), is_crash=False))
+            os._exit(0)
+
+        process = context.Process(target=child)
+        with sender:
+            process.start()
+        try:
+            return receiver.recv()
+        except EOFError:
+            process.join()
+            log.seek(0)
+            code, check = (
+                process.exitcode or 0,
+                re.search(r"Check failed.*", log.read().decode(errors="replace")),
+            )
+            how = signal.Signals(-code).name if code < 0 else f"exit code {code}"
+            return Failure(f"the process dies of {how}" + (f": {_gist(check[0])}" if check else ""), True)
+        finally:
+            process.join()

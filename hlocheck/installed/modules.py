@@ -1,0 +1,34 @@
+"""A user's module, with what the installed simplifier makes of it."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from hlocheck.checking.sources import ModuleText, Pair
+from hlocheck.errors import InputError
+from hlocheck.installed.compiler import simplified
+from hlocheck.installed.crashes import crash_on, reduce_failure
+from hlocheck.results import Crash
+
+
+def simplify(module: ModuleText) -> Iterator[Pair | Crash | str]:
+    """A text says why XLA refuses the module."""
+    result = simplified(module.text)
+    message = result.failure.message if result.failure else "the simplifier did not run"
+    if result.before is None:
+        yield message
+    elif result.after is None:
+        reduced = reduce_failure(result.before)
+        yield crash_on(reduced.text if reduced else module.text, message)
+    else:
+        after = ModuleText(result.after, f"{module.file} (simplified)")
+        with suppress(InputError):
+            if after.read(given := module.read()).nesting == given.nesting:
+                yield Pair(module, after)
+                return
+        # On its way in, a module has its tuples flattened.
+        yield Pair(ModuleText(result.before, module.file), after)
+
+
+def is_well_formed(text: str) -> Iterator[bool]:
+    """By XLA's own verifier."""
+    yield simplified(text).before is not None

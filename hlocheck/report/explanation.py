@@ -1,0 +1,68 @@
+"""Why a function changes under jit, for its author."""
+
+from collections.abc import Iterator
+
+from rich.text import Text
+
+from hlocheck.explaining.results import SIMPLIFIER, Culprit, Explanation, PythonLine
+from hlocheck.ir.kinds import Level
+from hlocheck.report.style import line
+from hlocheck.report.text import MEANINGS, verdict_label
+
+
+def headline(explanation: Explanation) -> str:
+    machine = f"{explanation.device.upper()}, jaxlib {explanation.version}"
+    if not explanation.differs:
+        return f"jit does not change the result ({machine})."
+    what = "changes the result" if explanation.where or not explanation.jit else "fails"
+    what += ", but only by rounding" * explanation.only_rounding
+    cause = "is" if explanation.cause == SIMPLIFIER else "is not"
+    return f"jit {what} ({machine}). XLA's algebraic simplifier {cause} the cause: {explanation.reason}."
+
+
+def _field(name: str, *parts: str | tuple[str, str]) -> Text:
+    return line(1, (f"{name:16}", "dim"), *parts)
+
+
+def _python_lines(python: PythonLine | None) -> Iterator[Text]:
+    if python:
+        yield _field(
+            "your line", f"{python.file}:{python.line}", f", inside `{python.inside}`" * bool(python.inside)
+        )
+        yield from [_field("", python.text)] * bool(python.text)
+
+
+def _culprit_lines(culprit: Culprit) -> Iterator[Text]:
+    yield _field("rewrite", (culprit.rule, "bold"))
+    worst = next((each for each in culprit.findings if each.level is not Level.NOTE), None)
+    yield _field("verdict", verdict_label(culprit), f": {MEANINGS[worst.kind]}" if worst else "")
+    values = ", ".join(f"{name} = {value}" for name, value in culprit.values.items())
+    yield _field("your values", f"at {values} " * bool(values), f"it makes {culprit.rhs} of {culprit.lhs}")
+    yield from _python_lines(culprit.python)
+    if entry := culprit.corpus:
+        yield _field(
+            "in corpus/xla", entry.name, "" if entry.is_whole else f", {entry.rule}, is one step of it"
+        )
+        yield _field("", entry.source)
+
+
+def explanation_lines(explanation: Explanation) -> Iterator[Text]:
+    yield line(0, (headline(explanation), "bold"))
+    if explanation.where:
+        yield from (Text(), _field("in", explanation.where), _field("without jit", explanation.eager or ""))
+        yield _field("with jit", explanation.jit or "")
+        yield _field("simplifier off", explanation.jit_without_simplifier or "")
+    elif explanation.jit:
+        yield from (Text(), _field("with jit", explanation.jit))
+    if explanation.crash:
+        yield _field("it fails on", (explanation.crash.expression, "bold"))
+    yield from _python_lines(explanation.crash_at)
+    for culprit in explanation.rules:
+        yield from (Text(), *_culprit_lines(culprit))
+    if explanation.workarounds:
+        yield from (Text(), line(0, ("Workarounds, each tried on your arguments:", "bold")))
+        yield from (line(1, f"- {each}") for each in explanation.workarounds)
+
+
+def plain_text(explanation: Explanation) -> str:
+    return "\n".join(each.plain for each in explanation_lines(explanation))

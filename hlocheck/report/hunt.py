@@ -1,0 +1,52 @@
+"""What a hunt found: the doubtful rules, the crashes, and how the corpus fired."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from rich.text import Text
+
+from hlocheck.hunting.results import AS_EXTRACTED, NOT_AT_ALL, NOT_TRIED, OTHERWISE, Hunt, HuntedRule
+from hlocheck.ir.kinds import Verdict
+from hlocheck.report import text
+from hlocheck.report.modules import crash_lines
+from hlocheck.report.style import counted, label, line
+
+
+def _rule_lines(rule: HuntedRule) -> Iterator[Text]:
+    yield line(0, label(rule.verdict), f"  {rule.rule}", (f"  {' '.join(rule.types)}", "dim"))
+    for finding in text.first_of_each_kind(rule)[:1]:
+        statuses = (
+            part for run in finding.runs for part in (", ", label(run.status), f" on {run.device.upper()}")
+        )
+        yield line(1, f"{finding.kind}: {text.counterexample(finding)}", *statuses)
+    if rule.corpus:
+        yield line(1, (f"{'is' if rule.corpus.is_whole else 'uses'} {rule.corpus.name} of corpus/xla", "dim"))
+
+
+def corpus_sentence(hunt: Hunt) -> str:
+    counts = Counter(each.fires for each in hunt.corpus)
+    firing = f"{counts[AS_EXTRACTED]} fire as extracted, {counts[OTHERWISE]} otherwise"
+    others = f"{counts[NOT_AT_ALL]} not at all; {counts[NOT_TRIED]} were not tried"
+    return f"Of the {counted(len(hunt.corpus), 'rule')} of corpus/xla, {firing} and {others}."
+
+
+def hunt_sentence(hunt: Hunt) -> str:
+    left = f" The budget left {counted(hunt.unverified, 'rule')} unverified." * bool(hunt.unverified)
+    share = f"{hunt.rewritten:,} of {counted(hunt.expressions, 'expression')}"
+    return f"jaxlib {hunt.version} rewrote {share} (seed {hunt.seed}).{left}"
+
+
+def hunt_lines(hunt: Hunt, verbose: bool) -> Iterator[Text]:
+    for rule in hunt.rules:
+        if rule.verdict not in (Verdict.EXACT, Verdict.SOUND):
+            yield from text.rule_lines(rule) if verbose else _rule_lines(rule)
+        elif verbose:
+            yield from text.brief_lines(rule)
+    for crash in hunt.crashes:
+        yield from crash_lines(crash)
+    yield from (Text(), line(0, corpus_sentence(hunt)))
+    for each in hunt.corpus:
+        if each.fires == OTHERWISE or (verbose and each.fires != AS_EXTRACTED):
+            details = "; ".join(filter(None, (each.rewrite, each.reason)))
+            yield line(1, (f"{each.fires}  ", "dim"), each.name, f": {details}" * bool(details))
+    yield from (Text(), line(0, hunt_sentence(hunt)), line(0, (text.tally(hunt), "bold")))
