@@ -1,5 +1,6 @@
 """The three evaluators against one another, and against values worked out independently."""
 
+import itertools
 import math
 import random
 from fractions import Fraction
@@ -11,12 +12,13 @@ from support import SCALE, columns_of, inputs_of, instance_of, ops_at, special_p
 from hlocheck.evaluate import reals
 from hlocheck.evaluate.arrays import ArrayEvaluator
 from hlocheck.evaluate.ideal import IdealEvaluator
-from hlocheck.evaluate.ieee import IeeeEvaluator
+from hlocheck.evaluate.ieee import IN_DOUBLE, IeeeEvaluator, correctly_rounded, rounded_by_mpfr
 from hlocheck.evaluate.point import UNDETERMINED, Undetermined
 from hlocheck.ir.types import F64, TYPES
-from hlocheck.ir.values import close, identical, round_to
+from hlocheck.ir.values import close, from_bits, identical, round_to
 from hlocheck.ops.functions import FUNCTIONS
 from hlocheck.ops.table import OPS
+from hlocheck.verifier.plain import landmarks
 
 
 def points_for(instance):
@@ -134,3 +136,14 @@ def test_ideal_closeness_counts_the_floats_between():
     assert reals.are_close(0.0, -0.0, 24, 4)
     with pytest.raises(Undetermined):
         reals.are_close(0.0, reals.Interval(gmpy2.mpfr(-1e-90), gmpy2.mpfr(1e-90)), 24, 4)
+
+
+@pytest.mark.parametrize("type_name", ["f8e4m3fn", "f8e5m2", "f16", "bf16", "f32", "f64"])
+def test_arithmetic_in_doubles_is_that_of_mpfr(type_name):
+    type_, chance = TYPES[type_name], random.Random(0)
+    values = [
+        from_bits(type_, bits)
+        for bits in (*landmarks(type_), *(chance.getrandbits(type_.bits) for _ in range(30)))
+    ]
+    for op, a, b in itertools.product(IN_DOUBLE, values, values):
+        assert repr(correctly_rounded(op, type_, a, b)) == repr(rounded_by_mpfr(op, type_, a, b)), (op, a, b)

@@ -9,7 +9,7 @@ from typing import Any
 import gmpy2
 
 from hlocheck.evaluate import reals
-from hlocheck.evaluate.ieee import EXACT_OPS, saturate
+from hlocheck.evaluate.ieee import EXACT_OPS, IN_DOUBLE, saturate
 from hlocheck.evaluate.point import PointEvaluator, Undetermined
 from hlocheck.evaluate.reals import Interval, Real, exactly
 from hlocheck.ir.node import Node
@@ -114,6 +114,16 @@ class IdealEvaluator(PointEvaluator):
                 return operands[0] + operands[1]
             case "add" if 0 in operands:
                 return operands[0] or operands[1]
+            case "add" if any(map(reals.is_special, operands)):
+                return next(filter(reals.is_special, operands))
+            case "mul" | "div" if any(isinstance(operand, float) for operand in operands):
+                # Beside a zero or an infinity, only a number's sign counts.
+                return IN_DOUBLE[op](
+                    *(
+                        each if isinstance(each, float) else 1.0 - 2 * reals.is_below_zero(each)
+                        for each in operands
+                    )
+                )
             case "rem":
                 return self._remainder(*operands)
             case "sin" | "cos" if not isinstance(operands[0], float):
@@ -135,13 +145,13 @@ class IdealEvaluator(PointEvaluator):
             low, high = reals.bounds(operands[1], self.precision)
             if low < high and reals.is_below_zero(operands[0]):
                 _holds_none(Interval(low, high), math.floor)
-        elif op in ("atan2", "hypot") or (
-            op != "add" and any(isinstance(operand, float) for operand in operands)
-        ):
+        elif op in ("atan2", "hypot"):
             edges = [(0,), (0,)]
         elif op == "div":
             edges[1] = (0,)
         for operand, points in zip(operands, edges, strict=False):
+            if not points:
+                continue
             low, high = reals.bounds(operand, self.precision)
             if low < high and any(low <= point <= high for point in points):
                 raise Undetermined

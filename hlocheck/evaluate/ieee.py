@@ -1,8 +1,10 @@
 """The reference evaluator: every op correctly rounded to its type. It judges every counterexample."""
 
 import math
+import operator
 from collections.abc import Callable
 from fractions import Fraction
+from functools import lru_cache
 from typing import Any
 
 import gmpy2
@@ -20,8 +22,34 @@ _CONTEXT = gmpy2.context(precision=128)
 _HUGE_EXPONENT = 2000
 
 
+def _quotient(a: float, b: float) -> float:
+    return a / b if b else a * math.copysign(math.inf, b)
+
+
+IN_DOUBLE: dict[str, Callable[[float, float], float]] = {
+    "add": operator.add,
+    "mul": operator.mul,
+    "div": _quotient,
+}
+
+
 def correctly_rounded(op: str, type_: ElementType, *operands: float) -> tuple[float, bool]:
     """An op's result in a type, and whether it overflowed or underflowed."""
+    if op in IN_DOUBLE:
+        # Rounding twice is harmless for these, since a double has over twice the digits of a narrower type.
+        result = IN_DOUBLE[op](*operands)
+        if type_.smallest_normal < abs(result) < type_.largest:
+            return round_to(type_, result), False
+        if (
+            not math.isfinite(operands[0])
+            or not math.isfinite(operands[1])
+            or (0 in operands and op != "add")
+        ):
+            return round_with_range(type_, result)
+    return rounded_by_mpfr(op, type_, *operands)
+
+
+def rounded_by_mpfr(op: str, type_: ElementType, *operands: float) -> tuple[float, bool]:
     result = compute(_CONTEXT, op, *(gmpy2.mpfr(operand, 53) for operand in operands))
     if not gmpy2.is_regular(result):
         value, lost_infinity = round_with_range(type_, float(result))
@@ -41,6 +69,7 @@ def round_with_range(type_: ElementType, exact: Fraction | float, tie_break: int
     return value, not math.isfinite(value) or (underflows and (value != exact or tie_break != 0))
 
 
+@lru_cache(maxsize=1024)
 def is_literal_out_of_range(node: Node) -> bool:
     return node.op == "const" and node.type.is_float and round_with_range(node.type, node.literal)[1]
 
@@ -101,7 +130,7 @@ class IeeeEvaluator(PointEvaluator):
                 exact = operands[0] if node.operands[0].type.is_float else Fraction(operands[0])
                 value, out_of_range = round_with_range(node.type, exact)
             case "const":
-                value, out_of_range = round_with_range(node.type, node.literal)
+                value, out_of_range = node.rounded_literal, is_literal_out_of_range(node)
             case "reduce_precision":
                 value, out_of_range = _reduce_precision(node, operands[0])
             case _:

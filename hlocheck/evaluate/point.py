@@ -69,12 +69,28 @@ class PointEvaluator(Interpreter[Any]):
         super().__init__()
         self.inputs = inputs
 
+    def __call__(self, root: Node) -> Any:
+        """It leaves out the branches that are not taken."""
+        meanings, stack = self.meanings, [root]
+        while stack:
+            node = stack[-1]
+            needed = node.operands
+            if is_choice := node.op == "select":
+                choice = meanings.get(needed[0], UNDETERMINED)
+                needed = (needed[0 if choice is UNDETERMINED else 1 if choice else 2],)
+            if node in meanings:
+                stack.pop()
+            elif missing := [each for each in needed if each not in meanings]:
+                stack += missing
+            else:
+                operands = [meanings[each] for each in needed]
+                meanings[stack.pop()] = operands[0] if is_choice else self.interpret(node, operands)
+        return meanings[root]
+
     def interpret(self, node: Node, operands: list[Any]) -> Any:
-        if node.op == "select" and operands[0] is not UNDETERMINED:
-            return operands[1] if operands[0] else operands[2]
         if node.op == "input_bits":
             return self.inputs[node.operands[0].label]
-        if any(operand is UNDETERMINED for operand in operands):
+        if UNDETERMINED in operands:
             deciding = {"and": 0, "or": 1}.get(node.op)
             return deciding if node.type is PRED and deciding in operands else UNDETERMINED
         if node.type.is_float or (operands and node.operands[0].type.is_float):

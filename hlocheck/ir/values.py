@@ -7,6 +7,7 @@ import math
 import re
 from decimal import Decimal
 from fractions import Fraction
+from functools import lru_cache
 
 from hlocheck.ir.types import PRED, ElementType
 
@@ -30,6 +31,9 @@ def round_to(type_: ElementType, exact: Fraction | float, tie_break: int = 0) ->
     if exact != exact or exact == 0:
         return float(exact)
     sign = 1 if exact > 0 else -1
+    if isinstance(exact, float) and not tie_break and abs(exact) <= type_.largest:
+        step = max(math.frexp(exact)[1] - 1, type_.min_exponent) - type_.precision + 1
+        return math.copysign(math.ldexp(round(math.ldexp(exact, -step)), step), sign)
     magnitude = abs(Fraction(exact))
     step = max(binary_exponent(magnitude), type_.min_exponent) - type_.precision + 1
     divisor = magnitude.denominator << max(step, 0)
@@ -59,6 +63,7 @@ def to_bits(type_: ElementType, value: Value) -> int:
     return is_negative(value) << type_.bits - 1 | _magnitude_bits(type_, abs(value))
 
 
+@lru_cache(maxsize=1 << 14)
 def from_bits(type_: ElementType, bits: int) -> Value:
     if not type_.is_float:
         return type_.wrap(bits)

@@ -84,3 +84,6 @@ FUNCTIONS = {
         "arctanh", symmetry="odd", domain=_UNIT, formula=lambda x: (_log(x + 1) - _log(-x + 1)) / 2
     ),
 }
+
+# Neither solvers nor NumPy round these correctly.
+TRANSCENDENTAL = frozenset({*FUNCTIONS, "pow", "atan2", "hypot"}) - {"sqrt"}

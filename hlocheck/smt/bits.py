@@ -48,10 +48,15 @@ class BitEncoding(Interpreter[Formula]):
         self._instance, self._ulps, self._only_z3 = instance, ulps, only_z3
         self._axioms = Axioms()
         self._uses: dict[Node, Use] = {}
-        self._inputs = {
+        self.inputs = {
             node.label: z3.BitVec(f"in_{node.label}", node.type.bits) for node in instance.variables
         }
         self._axioms.facts.append(self(instance.when))
+
+    @property
+    def facts(self) -> list[Formula]:
+        """The precondition, and the axioms of the ops that were encoded so far."""
+        return self._axioms.facts
 
     @property
     def is_ideal(self) -> bool:
@@ -76,7 +81,7 @@ class BitEncoding(Interpreter[Formula]):
             formula = any_of(
                 *(all_of(unknown == each, z3.substitute(formula, (unknown, each))) for each in powers)
             )
-        return solve_bits(formula, self._inputs, effort, self._only_z3)
+        return solve_bits(formula, self.inputs, effort, self._only_z3)
 
     def candidates(self, model: Inputs) -> list[Inputs]:
         return [model]
@@ -87,7 +92,7 @@ class BitEncoding(Interpreter[Formula]):
         return sum(self._axioms.visit(use, *point) for use, point in points if UNDETERMINED not in point) > 0
 
     def is_at(self, inputs: Inputs) -> Formula:
-        return all_of(*(term == inputs[name] for name, term in self._inputs.items()))
+        return all_of(*(term == inputs[name] for name, term in self.inputs.items()))
 
     def _bits_of(self, type_: ElementType, x: Formula) -> Formula:
         """Free, within the bits of some NaN, where `x` is NaN."""
@@ -100,7 +105,7 @@ class BitEncoding(Interpreter[Formula]):
         source = node.operands[0].type if operands else type_
         match node.op:
             case "var":
-                bits = self._inputs[node.label]
+                bits = self.inputs[node.label]
                 return (
                     bits == 1 if type_ is PRED else float_from_bits(type_, bits) if type_.is_float else bits
                 )
@@ -115,7 +120,7 @@ class BitEncoding(Interpreter[Formula]):
             case "select":
                 return z3.If(*operands)
             case "input_bits":
-                return self._inputs[node.operands[0].label]
+                return self.inputs[node.operands[0].label]
             case "from_bits":
                 return float_from_bits(type_, *operands)
             case "convert" if source.is_integer and type_.is_float:
@@ -205,7 +210,7 @@ class BitEncoding(Interpreter[Formula]):
         far smaller. `unsat` proves nothing."""
         conditions, substitutions, spare_bits = [goal, *self._axioms.facts], [], {}
         for node in self._float_variables:
-            bits, spare = self._inputs[node.label], max(node.type.precision - _SHORT_PRECISION, 1)
+            bits, spare = self.inputs[node.label], max(node.type.precision - _SHORT_PRECISION, 1)
             shortened = z3.Concat(z3.Extract(node.type.bits - 1, spare, bits), z3.BitVecVal(0, spare))
             substitutions.append((bits, shortened))
             spare_bits[node.label] = spare
@@ -216,7 +221,7 @@ class BitEncoding(Interpreter[Formula]):
                     z3.Implies(is_regular(size), z3.And(z3.fpGEQ(size, low), z3.fpLEQ(size, high)))
                 )
         formula = z3.substitute(all_of(*conditions), *substitutions)
-        answer = solve_bits(formula, self._inputs, effort, self._only_z3)
+        answer = solve_bits(formula, self.inputs, effort, self._only_z3)
         if answer.status == "sat":
             for name, spare in spare_bits.items():
                 answer.model[name] &= -1 << spare

@@ -42,10 +42,15 @@ _BIT_STEPS = 150_000
 _REAL_STEPS = 200_000
 _BITWUZLA_POLLS = 600
 _MEGABYTES = 2000
+_HAS_BITWUZLA = importlib.util.find_spec("bitwuzla") is not None
 
 # Z3 would otherwise model an out-of-range conversion by a function that cannot be bit-blasted.
 # No encoding reads such a result.
 z3.set_param("rewriter.hi_fp_unspecified", True)
+
+
+# Its checks of Python's arguments take a third of the time that building a formula does.
+z3.z3.Z3_DEBUG = False
 
 
 def start_afresh() -> None:
@@ -96,6 +101,8 @@ def solve_reals(formula: Formula, integers: list[Formula], effort: Effort) -> An
 
     Knowing that some reals are `integers` settles linear problems, but can stall nonlinear ones.
     """
+    if effort.is_first and z3.is_false(z3.simplify(formula)):
+        return Answer("unsat")
     problems = [(_nlsat, formula), (z3.SimpleSolver, all_of(formula, *map(z3.IsInt, integers)))]
     ladder = (_REAL_STEPS // 4, _REAL_STEPS) if effort.is_first else (_REAL_STEPS * effort.work,)
     return _first_answer(_run_z3(*problem, steps, effort) for steps in ladder for problem in problems)
@@ -111,7 +118,9 @@ def _bit_blaster(context: Any) -> Any:
 
 def solve_bits(formula: Formula, inputs: dict[str, Formula], effort: Effort, only_z3: bool) -> Answer:
     """The model gives the bits of each of `inputs`. Bitwuzla gets what Z3 cannot do at once."""
-    if only_z3 or importlib.util.find_spec("bitwuzla") is None:
+    if effort.is_first and z3.is_false(z3.simplify(formula)):
+        return Answer("unsat")
+    if only_z3 or not _HAS_BITWUZLA:
         return _z3_bits(formula, inputs, Effort(8 * effort.work, effort.deadline))
     first_try = _z3_bits(formula, inputs, effort) if effort.is_first else UNKNOWN
     if first_try.status != "unknown":

@@ -45,6 +45,7 @@ def result_classes(goal: Goal, outcome: Outcome) -> Any:
 class Counterexample:
     inputs: Inputs
     found_by: str
+    oddness: float = 0
 
 
 class Ledger:
@@ -104,15 +105,12 @@ class Ledger:
                 raise AssertionError(
                     f"{goal} was proved absent by {self.proved[goal]}, but {inputs} shows it"
                 )
-            known = self.found.get(goal)
-            if not known or self._oddness(inputs) < self._oddness(known.inputs):
-                self.found[goal] = Counterexample(inputs, known.found_by if known else found_by)
+            known, oddness = self.found.get(goal), total_oddness(self.instance, inputs)
+            if not known or oddness < known.oddness:
+                oddness += UNPORTABLE_ODDNESS * depends_on_device(self.instance, inputs)
+            if not known or oddness < known.oddness:
+                self.found[goal] = Counterexample(inputs, known.found_by if known else found_by, oddness)
         return goal
-
-    def _oddness(self, inputs: Inputs) -> float:
-        return total_oddness(self.instance, inputs) + UNPORTABLE_ODDNESS * depends_on_device(
-            self.instance, inputs
-        )
 
     def prove(self, goals: list[Goal], method: str) -> None:
         for goal in goals:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from hlocheck.ir.kinds import Kind, Level
 from hlocheck.ir.node import Node, walk
+from hlocheck.ops.functions import TRANSCENDENTAL
 from hlocheck.ops.instance import Instance
 from hlocheck.ops.lower import rounds
 from hlocheck.options import Engine, Options
@@ -33,6 +34,13 @@ class Pipeline:
         self.only_z3 = options.engine is Engine.Z3
         self.sampler = Sampler(instance)
         self.has_floats = any(node.type.is_float for node in walk(instance.lhs, instance.rhs))
+
+    @cached_property
+    def is_for_the_sweep(self) -> bool:
+        """Whether its warnings are. A solver's guesses at a transcendental op are worse than a sweep's
+        points, unless `when:` keeps those out."""
+        nodes = walk(self.instance.lhs, self.instance.rhs)
+        return not self.instance.written_when and any(node.op in TRANSCENDENTAL and node.type.is_float for node in nodes)
 
     @cached_property
     def bit_encoding(self) -> BitEncoding:
@@ -69,6 +77,8 @@ class Pipeline:
         self.cheap_evidence()
         yield
         for work in EFFORTS:
+            if self.ledger.witness is not None and not self.ledger.open_goals:
+                return
             yield from self.ask_solvers(work)
             if (
                 self.options.errors_suffice
@@ -143,6 +153,8 @@ class Pipeline:
                 return True
             if level is Level.ERROR:
                 return effort.is_first or not is_unsound
+            if self.is_for_the_sweep and not self.only_z3:
+                return False
             might_be_sound = not is_unsound and not ledger.has_found(Level.WARNING)
             return level is Level.WARNING and might_be_sound and effort.work <= last_work_on_warnings
 

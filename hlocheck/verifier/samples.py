@@ -37,6 +37,11 @@ class Batch:
         return Batch({name: bits[indices] for name, bits in self.inputs.items()}, self.oddness[indices])
 
 
+# Many rules have the same types and literals, and so the same sweep.
+_sweeps: dict[object, Batch] = {}
+_MOST_SWEEPS_KEPT = 24
+
+
 def batch_limit(instance: Instance) -> int:
     return max(_MOST_CELLS // len(list(walk(instance.lhs, instance.rhs, instance.when))), 64)
 
@@ -64,10 +69,19 @@ class Sampler:
 
     def sweep(self) -> Batch:
         """Special values in all combinations, then round numbers, then random ones."""
-        pools = {
-            type_: plainest_first(type_, [*landmarks(type_), *_near_literals(self._instance, type_)])
-            for type_ in set(self._types.values())
-        }
+        types = tuple(self._types.values())
+        key = types, tuple(frozenset(_near_literals(self._instance, each)) for each in dict.fromkeys(types))
+        if key not in _sweeps:
+            if len(_sweeps) >= _MOST_SWEEPS_KEPT:
+                del _sweeps[next(iter(_sweeps))]
+            _sweeps[key] = Sampler(self._instance)._special_and_random(
+                dict(zip(dict.fromkeys(types), key[1], strict=True))
+            )
+        batch = _sweeps[key]
+        return self._limited(Batch(dict(zip(self._types, batch.inputs.values(), strict=True)), batch.oddness))
+
+    def _special_and_random(self, near: dict[ElementType, frozenset[int]]) -> Batch:
+        pools = {type_: plainest_first(type_, [*landmarks(type_), *each]) for type_, each in near.items()}
         batches = [self._grid([pools[type_] for type_ in self._types.values()])]
         if self._types:
             wider = {type_: [*pool, *round_numbers(type_)] for type_, pool in pools.items()}
@@ -84,11 +98,13 @@ class Sampler:
             steps = np.where(self._random.random(_RANDOM_POINTS) < 0.5, steps, -steps)
             steps[self._random.random(_RANDOM_POINTS) < 0.3] = 0
             moved[name] = (np.uint64(inputs[name]) + steps) & np.uint64((1 << type_.bits) - 1)
-        return self._joined([Batch(moved, np.full(_RANDOM_POINTS, _ODDNESS_OF_RANDOM))])
+        return self._limited(Batch(moved, np.full(_RANDOM_POINTS, _ODDNESS_OF_RANDOM)))
 
     def _joined(self, batches: list[Batch]) -> Batch:
         inputs = {name: np.concatenate([batch.inputs[name] for batch in batches]) for name in self._types}
-        whole = Batch(inputs, np.concatenate([batch.oddness for batch in batches]))
+        return Batch(inputs, np.concatenate([batch.oddness for batch in batches]))
+
+    def _limited(self, whole: Batch) -> Batch:
         limit = batch_limit(self._instance)
         return (
             whole

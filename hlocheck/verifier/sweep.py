@@ -11,7 +11,7 @@ from hlocheck.ir.kinds import Kind
 from hlocheck.ir.node import walk
 from hlocheck.ir.types import F64
 from hlocheck.ir.values import tolerance
-from hlocheck.ops.functions import FUNCTIONS
+from hlocheck.ops.functions import TRANSCENDENTAL
 from hlocheck.ops.instance import Instance
 from hlocheck.policy import Goal
 from hlocheck.smt.encoding import Outcome
@@ -25,7 +25,6 @@ SWEEP = "the sweep"
 _PLAINEST_PER_GROUP = 2
 _OTHERS_PER_GROUP = 2
 _MOST_GUESSES = 6_000
-_APPROXIMATED_IN_F64 = frozenset({*FUNCTIONS, "pow", "atan2", "hypot"}) - {"sqrt"}
 
 
 class _Scan:
@@ -63,6 +62,9 @@ class _Scan:
         ledger, outcome = self.ledger, self.outcome
         ledger.inputs_tried += len(self.batch)
         ledger.reads_nan_bits |= bool(self.undetermined.any())
+        if len(self.batch) and not outcome.differ.any() and not self.undetermined.any():
+            ledger.offer(self.batch.point(int(self.batch.oddness.argmin())), self.name)  # as a witness
+            return
         groups = _combined(outcome.differ, outcome.zero_sign, outcome.far)
         far = np.flatnonzero(outcome.far)
         if len(far):
@@ -118,7 +120,7 @@ def sweep(ledger: Ledger, batch: Batch) -> None:
 
 def can_enumerate(instance: Instance, most_bits: int) -> bool:
     nodes = walk(instance.lhs, instance.rhs, instance.when)
-    approximate = any(node.type is F64 and node.op in _APPROXIMATED_IN_F64 for node in nodes)
+    approximate = any(node.type is F64 and node.op in TRANSCENDENTAL for node in nodes)
     return instance.input_bits <= most_bits and not approximate
 
 

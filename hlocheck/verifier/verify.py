@@ -40,6 +40,10 @@ def _stages(instance: Instance, options: Options, folds: Folds | None) -> Iterat
         return
     pipeline = Pipeline(instance, options)
     summary = Summary(pipeline.ledger, options, pipeline.deadline)
+    ledger, told = pipeline.ledger, None
     for _ in pipeline.stages():
-        yield summary.result(finished=False)
+        news = len(ledger.found), len(ledger.proved), ledger.witness is None
+        if news != told and ledger.open_goals:
+            told = news
+            yield summary.result(finished=False)
     yield summary.result(finished=True)
