@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint benchmark corpus
+.PHONY: demo test lint benchmark corpus evidence
 
 # The rule is unsound, so hlocheck's exit code 1 is the demo's success.
 demo: $(VENV)/installed
@@ -15,13 +15,19 @@ lint: $(VENV)/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 benchmark: $(VENV)/installed
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/against_z3.py
 
 # HLOCHECK_XLA names a clone of XLA.
 corpus: $(VENV)/installed
 	$(BIN)/python corpus/regenerate.py
+
+# On the GPU too, if JAX has one.
+evidence: $(VENV)/installed
+	$(BIN)/python corpus/record.py
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

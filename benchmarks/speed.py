@@ -1,88 +1,72 @@
 """Times the commands that users wait for, each as a ratio to a baseline measured in the same run.
 
 The baseline is the least that any confirmation costs: start Python, import JAX and compile one op.
-Run it on idle cores. Memory is read from /proc, so it needs Linux.
+Run it on idle cores.
 """
 
 import compileall
 import os
+import re
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
-from contextlib import suppress
 from pathlib import Path
+
+from measuring import HLOCHECK, ROOT, measure
 
 import hlocheck
 
-ROOT = Path(__file__).parent.parent
 REPEATS = 3
-LONG_SECONDS = 30  # such a command is run once
-HLOCHECK = [sys.executable, "-m", "hlocheck"]
-# Each has its arguments, and the exit code that shows that it did its work.
-COMMANDS = {
-    "baseline: JAX compiles one op": ([sys.executable, "-c", "import jax; jax.lax.log(2.0)"], 0),
-    "--help": ([*HLOCHECK, "--help"], 0),
-    "verify rules/log_pow.rule": ([*HLOCHECK, "verify", "rules/log_pow.rule"], 1),
-    "verify rules/log_pow.rule --no-confirm": (
-        [*HLOCHECK, "verify", "rules/log_pow.rule", "--no-confirm"],
-        1,
-    ),
-    "test tests/cases": ([*HLOCHECK, "test", "tests/cases"], 0),
-    "verify tests/cases": ([*HLOCHECK, "verify", "tests/cases"], 1),
-}
-COMMANDS["verify corpus/xla"] = [*HLOCHECK, "verify", "corpus/xla"], 1
-COMMANDS["verify corpus/xla --no-confirm"] = [*HLOCHECK, "verify", "corpus/xla", "--no-confirm"], 1
+LONG_SECONDS = 10  # such a command is run once
 REFERENCE = "183fa00cb5:xla/hlo/transforms/simplifiers/algebraic_simplifier.cc"
+PAIR = "tests/cases/hlo/log_pow_large"
+# With their exit codes. `@` is a scratch folder.
+COMMANDS = {
+    "--help": 0,
+    "verify rules/log_pow.rule --no-cache": 1,
+    "guard rules/log_pow.rule --no-cache": 0,
+    f"check {PAIR}.before.hlo {PAIR}.after.hlo": 1,
+    "verify @/cases_once.rule --no-confirm --no-cache": 1,
+    "verify @/cases_ten_times.rule --no-confirm --no-cache": 1,
+    "verify corpus/xla": 1,
+    "verify corpus/xla --format text": 1,  # again, from the cache
+}
+ON_XLA = {
+    "extract @/algebraic_simplifier.cc": 0,
+    "audit 8e74bbdb70 --repo @/xla --no-confirm --no-cache": 1,
+    "audit d735049cb1 --repo @/xla --no-confirm --no-cache": 3,
+}
 
 
-def commands_on_xla(clone: str, scratch: Path) -> dict[str, tuple[list[str], int]]:
-    source = scratch / "algebraic_simplifier.cc"
-    source.write_bytes(subprocess.check_output(["git", "-C", clone, "show", REFERENCE]))
-    commands = {"extract algebraic_simplifier.cc": ([*HLOCHECK, "extract", str(source)], 0)}
-    for commit, code in (("b09bf132e8", 0), ("8e74bbdb70", 1), ("d735049cb1", 3)):
-        commands[f"audit {commit} --no-confirm"] = (
-            [*HLOCHECK, "audit", commit, "--repo", clone, "--no-confirm"],
-            code,
-        )
-    return commands
-
-
-def resident_megabytes(pid: int) -> float:
-    """Of a process and all its workers."""
-    total = 0.0
-    with suppress(OSError, IndexError):
-        total = int(Path(f"/proc/{pid}/status").read_text().split("VmRSS:")[1].split()[0]) / 1024
-        for children in Path(f"/proc/{pid}/task").glob("*/children"):
-            total += sum(resident_megabytes(int(child)) for child in children.read_text().split())
-    return total
-
-
-def measure(command: list[str], exit_code: int) -> tuple[float, float]:
-    start, peak = time.perf_counter(), 0.0
-    with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.DEVNULL) as process:
-        while process.poll() is None:
-            peak = max(peak, resident_megabytes(process.pid))
-            time.sleep(0.02)
-    if process.returncode != exit_code:
-        sys.exit(f"{command} exited with {process.returncode}")
-    return time.perf_counter() - start, peak
+def renamed_copies(count: int) -> str:
+    """With the same names for its variables, a copy would not be verified again."""
+    text = "\n".join(map(hlocheck.format_rule, hlocheck.parse(ROOT / "tests/cases")))
+    return "\n".join(re.sub(r"\b([A-SU-Z]\d?)\b", rf"\g<1>_{copy}", text) for copy in range(count))
 
 
 def main(scratch: Path) -> None:
-    clone = os.environ.get("HLOCHECK_XLA")
-    commands = COMMANDS | (commands_on_xla(os.path.realpath(clone), scratch) if clone else {})
+    os.environ["HLOCHECK_CACHE"] = str(scratch / "cache")
+    (scratch / "cases_once.rule").write_text(renamed_copies(1))
+    (scratch / "cases_ten_times.rule").write_text(renamed_copies(10))
+    if clone := os.environ.get("HLOCHECK_XLA"):
+        (scratch / "xla").symlink_to(Path(clone).resolve())
+        (scratch / "algebraic_simplifier.cc").write_bytes(
+            subprocess.check_output(["git", "-C", clone, "show", REFERENCE])
+        )
     compileall.compile_dir(Path(hlocheck.__file__).parent, quiet=1)
+    commands = {"baseline: JAX compiles one op": ([sys.executable, "-c", "import jax; jax.lax.log(2.0)"], 0)}
+    for line, code in (COMMANDS | (ON_XLA if clone else {})).items():
+        words = [each.replace("@", str(scratch)) for each in line.split()]
+        commands[line.replace("@/", "")] = [*HLOCHECK, *words], code
     print("| Command | Seconds | Ratio to the baseline | Peak memory, MB |\n| --- | --- | --- | --- |")
     baseline = None
-    for name, (command, exit_code) in commands.items():
-        runs = [measure(command, exit_code)]
-        runs += [measure(command, exit_code) for _ in range(REPEATS - 1) if runs[0][0] < LONG_SECONDS]
-        times, peaks = zip(*runs, strict=True)
-        seconds = statistics.median(times)
+    for name, command in commands.items():
+        runs = [measure(*command)]
+        runs += [measure(*command) for _ in range(REPEATS - 1) if runs[0].seconds < LONG_SECONDS]
+        seconds, peak = statistics.median(each.seconds for each in runs), max(each.megabytes for each in runs)
         baseline = baseline or seconds
-        print(f"| `{name}` | {seconds:.1f} | {seconds / baseline:.1f} | {max(peaks):.0f} |", flush=True)
+        print(f"| `{name}` | {seconds:.1f} | {seconds / baseline:.1f} | {peak:.0f} |", flush=True)
 
 
 if __name__ == "__main__":

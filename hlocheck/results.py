@@ -4,6 +4,7 @@ A field that format 1 does not require has a default, so that every report of th
 """
 
 import json
+import pkgutil
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,6 +22,10 @@ EXTRACTED, SKIPPED = "extracted", "skipped"
 class Result:
     def to_dict(self) -> dict[str, Any]:
         return json.loads(json.dumps(msgspec.to_builtins(self)))  # tuples become lists
+
+    def _repr_html_(self) -> str | None:
+        """For notebooks. The view is in a layer above this one, and slow to import."""
+        return pkgutil.resolve_name("hlocheck.report.html:fragment")(self)
 
 
 @dataclass(frozen=True)

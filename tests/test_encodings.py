@@ -67,8 +67,8 @@ def test_bitwuzla_reads_each_encoding(name, type_name):
             continue
         encoding, point = BitEncoding(instance, 4), special_points(instance, 1)[0]
         is_right = encoding(instance.lhs) == constant(instance.lhs.type, IeeeEvaluator(point)(instance.lhs))
-        formula = all_of(encoding.is_at(point), is_right, ~encoding.outcome.far, *encoding._axioms.facts)
-        answer = solvers._bitwuzla_bits(formula, encoding._inputs, effort())
+        formula = all_of(encoding.is_at(point), is_right, ~encoding.outcome.far, *encoding.facts)
+        answer = solvers._bitwuzla_bits(formula, encoding.inputs, effort())
         assert answer and answer.model == point
 
 

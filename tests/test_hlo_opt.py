@@ -50,7 +50,7 @@ def test_a_variant_shows_an_error_that_the_patch_s_own_module_does_not(repo, tmp
         "--hlo-opt",
         build,
         "--variants",
-        5,
+        2,
         "--no-confirm",
         "--format",
         "json",

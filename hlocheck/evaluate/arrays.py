@@ -21,6 +21,7 @@ from hlocheck.ops.reduce_precision import reduce_bits
 _BASIC = {"add": np.add, "mul": np.multiply, "div": np.divide, "rem": np.fmod, "sqrt": np.sqrt}
 # Far more than the error of NumPy's float64 functions.
 _LIBRARY_ERROR = 2.0**-44
+_NOISE = 2.0**-40
 
 
 def _away_from_zero(a: Array) -> Array:
@@ -248,3 +249,11 @@ class WideEvaluator(ArrayEvaluator):
         if node.op in ("convert", "reduce_precision"):
             return operands[0]
         return (_BASIC.get(node.op) or _LIBRARY[node.op])(*operands)
+
+
+class ShakenEvaluator(WideEvaluator):
+    """Disturbs each step a little. A result that then moves far cannot be trusted."""
+
+    def float_op(self, node: Node, operands: list[Array]) -> Array:
+        exact = super().float_op(node, operands)
+        return exact * (1 + _NOISE * (1 + len(self.meanings) % 7)) if rounds(node) else exact

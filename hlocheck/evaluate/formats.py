@@ -81,3 +81,12 @@ def close_arrays(type_: ElementType, left: Array, right: Array, ulps: int) -> Ar
     distance = np.where((left < 0) == (right < 0), np.maximum(a, b) - np.minimum(a, b), a + b)
     left_nan, right_nan = np.isnan(left), np.isnan(right)
     return np.where(left_nan | right_nan, left_nan & right_nan, distance <= tolerance(type_, ulps) + 1)
+
+
+def near_arrays(a: Array, b: Array, slack: float) -> Array:
+    """Within a relative distance."""
+    if a.dtype.kind != "f":
+        return a == b
+    gap = np.abs(a - b)
+    is_small = np.isfinite(gap) & (gap <= slack * np.minimum(np.abs(a), np.abs(b)))
+    return is_small | (a == b) | (np.isnan(a) & np.isnan(b))

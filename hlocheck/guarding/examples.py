@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from hlocheck.evaluate.arrays import ArrayEvaluator, WideEvaluator
-from hlocheck.evaluate.formats import Array, close_arrays, identical_arrays
+from hlocheck.evaluate.arrays import ArrayEvaluator, ShakenEvaluator, WideEvaluator
+from hlocheck.evaluate.formats import Array, close_arrays, identical_arrays, near_arrays
 from hlocheck.guarding.draws import draw
 from hlocheck.ir.kinds import Kind, Level
 from hlocheck.ir.node import Node
@@ -16,7 +16,6 @@ from hlocheck.ir.rule import Rule
 from hlocheck.ir.types import PRED, ElementType
 from hlocheck.ir.values import tolerance
 from hlocheck.ops.instance import Inputs, Instance
-from hlocheck.ops.lower import rounds
 from hlocheck.options import Options
 from hlocheck.policy import Policy
 from hlocheck.verifier.classify import Difference, classify
@@ -25,23 +24,6 @@ _MOST_JUDGED_EXACTLY = 150
 _LEAST_SHARE = 0.01
 _LEAST_VALUES = 6
 _MODERATE = 32
-_NOISE = 2.0**-40
-
-
-class _ShakenEvaluator(WideEvaluator):
-    """Disturbs each step a little. A result that then moves far cannot be trusted."""
-
-    def float_op(self, node: Node, operands: list[Array]) -> Array:
-        exact = super().float_op(node, operands)
-        return exact * (1 + _NOISE * (1 + len(self.meanings) % 7)) if rounds(node) else exact
-
-
-def _near(a: Array, b: Array, slack: float) -> Array:
-    if a.dtype.kind != "f":
-        return a == b
-    gap = np.abs(a - b)
-    is_small = np.isfinite(gap) & (gap <= slack * np.minimum(np.abs(a), np.abs(b)))
-    return is_small | (a == b) | (np.isnan(a) & np.isnan(b))
 
 
 @dataclass(frozen=True)
@@ -63,7 +45,7 @@ class _Rows:
         self.ieee = ArrayEvaluator(inputs, self.count)
         is_ieee = instance.ideal_is_ieee
         self.ideal = self.ieee if is_ieee else WideEvaluator(inputs, self.count)
-        self._shaken = self.ieee if is_ieee else _ShakenEvaluator(inputs, self.count)
+        self._shaken = self.ieee if is_ieee else ShakenEvaluator(inputs, self.count)
         self._policy = Policy(instance.rule, options)
         self._labels: dict[Node, Labels] = {}
 
@@ -103,7 +85,7 @@ class _Rows:
         lhs, rhs = (self.ieee(side).values for side in sides)
         ideal = [self.ideal(side).values for side in sides]
         slack = (tolerance(type_, ulps) + 1) * 2.0 ** (1 - type_.precision)
-        agree, far = _near(ideal[0], ideal[1], slack), ~close_arrays(type_, lhs, rhs, ulps)
+        agree, far = near_arrays(ideal[0], ideal[1], slack), ~close_arrays(type_, lhs, rhs, ulps)
         special = ~np.isfinite(ideal[0]), ~np.isfinite(ideal[1])
         is_error = np.select(
             [~self.finite_inputs, special[0], special[1]],
@@ -111,7 +93,8 @@ class _Rows:
             self._is_error(Kind.VALUE),
         )
         steady = [
-            _near(self._shaken(side).values, each, 2.0**-20) for side, each in zip(sides, ideal, strict=True)
+            near_arrays(self._shaken(side).values, each, 2.0**-20)
+            for side, each in zip(sides, ideal, strict=True)
         ]
         is_clear = steady[0] & steady[1] & (instance.ideal_is_ieee | ~self.ideal.out_of_range(*sides))
         strained = self.ieee.out_of_range(*sides)

@@ -107,10 +107,7 @@ def conclusion(audit: Audit) -> str:
     return f"The audit {_OUTCOMES[audit.exit_code]}: {'; '.join(parts)}."
 
 
-def _rule_lines(rule: AuditedRule, verbose: bool) -> Iterator[Text]:
-    heading, *rest = heading_lines(rule) if rule.change == REMOVED else rule_lines(rule, verbose)
-    yield line(0, (f"{rule.change}  ", "bold cyan")) + heading
-    yield from rest[:2]
+def history_lines(rule: AuditedRule) -> Iterator[Text]:
     if rule.change == REMOVED:
         yield line(1, "it was ", label(rule.verdict))
     if before := rule.before:
@@ -120,9 +117,29 @@ def _rule_lines(rule: AuditedRule, verbose: bool) -> Iterator[Text]:
         yield line(1, (mended_sentence(rule, finding), "green"))
     if sentence := blame_sentence(rule):
         yield line(1, sentence)
+
+
+def _rule_lines(rule: AuditedRule, verbose: bool) -> Iterator[Text]:
+    heading, *rest = heading_lines(rule) if rule.change == REMOVED else rule_lines(rule, verbose)
+    yield line(0, (f"{rule.change}  ", "bold cyan")) + heading
+    yield from rest[:2]
+    yield from history_lines(rule)
     yield from rest[2:] or [Text()]
     if rule.change != REMOVED and has_fix(rule):
         yield from fix_lines(self_contained_command(rule))
+
+
+def unverified_lines(audit: Audit, verbose: bool) -> Iterator[Text]:
+    """What was only tested, or not read."""
+    if audit.tests:
+        yield from _test_lines(audit.tests, verbose)
+    for site in audit.sites:
+        where = f"{site.file}:{site.line}" + " (the old line)" * (site.change == REMOVED)
+        yield line(
+            0,
+            ("not read", "bold magenta"),
+            f"  {where}  {site.change} in {site.function}: {why_not_read(site)}",
+        )
 
 
 def change_lines(audit: Audit, verbose: bool, is_one_of_many: bool) -> Iterator[Text]:
@@ -133,15 +150,7 @@ def change_lines(audit: Audit, verbose: bool, is_one_of_many: bool) -> Iterator[
             yield Text()
     for rule in audit.rules:
         yield from _rule_lines(rule, verbose)
-    if audit.tests:
-        yield from _test_lines(audit.tests, verbose)
-    for site in audit.sites:
-        where = f"{site.file}:{site.line}" + " (the old line)" * (site.change == REMOVED)
-        yield line(
-            0,
-            ("not read", "bold magenta"),
-            f"  {where}  {site.change} in {site.function}: {why_not_read(site)}",
-        )
+    yield from unverified_lines(audit, verbose)
     if is_one_of_many:
         yield line(0, (conclusion(audit), "dim"))
     if audit.sites or is_one_of_many:

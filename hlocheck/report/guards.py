@@ -53,7 +53,7 @@ def _what_it_is(rule: GuardedRule, proposal: Proposal) -> Iterator[str]:
         yield f"It keeps {_percent(proposal.share)} of the sample inputs{attainable}."
 
 
-def _proposal_lines(rule: GuardedRule, proposal: Proposal) -> Iterator[Text]:
+def proposal_lines(rule: GuardedRule, proposal: Proposal) -> Iterator[Text]:
     yield from map(_comment, _what_it_is(rule, proposal))
     warnings = sorted({each.kind for each in proposal.findings if each.level is Level.WARNING})
     left = f" It still has the {'warnings' if warnings[1:] else 'warning'} {' and '.join(warnings)}." * bool(
@@ -85,7 +85,7 @@ def rule_lines(rule: GuardedRule) -> Iterator[Text]:
         yield _comment("The search was cut short by its time limit. These are the best so far.")
     yield Text()
     for proposal in rule.proposals:
-        yield from _proposal_lines(rule, proposal)
+        yield from proposal_lines(rule, proposal)
     if rule.regression_test:
         yield _comment(f"A regression test for {rule.name}:")
         yield from _quoted(rule.regression_test)

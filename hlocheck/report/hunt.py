@@ -36,12 +36,8 @@ def hunt_sentence(hunt: Hunt) -> str:
     return f"jaxlib {hunt.version} rewrote {share} (seed {hunt.seed}).{left}"
 
 
-def hunt_lines(hunt: Hunt, verbose: bool) -> Iterator[Text]:
-    for rule in hunt.rules:
-        if rule.verdict not in (Verdict.EXACT, Verdict.SOUND):
-            yield from text.rule_lines(rule) if verbose else _rule_lines(rule)
-        elif verbose:
-            yield from text.brief_lines(rule)
+def departure_lines(hunt: Hunt, verbose: bool) -> Iterator[Text]:
+    """The crashes, and where the compiler departs from the corpus."""
     for crash in hunt.crashes:
         yield from crash_lines(crash)
     yield from (Text(), line(0, corpus_sentence(hunt)))
@@ -49,4 +45,13 @@ def hunt_lines(hunt: Hunt, verbose: bool) -> Iterator[Text]:
         if each.fires == OTHERWISE or (verbose and each.fires != AS_EXTRACTED):
             details = "; ".join(filter(None, (each.rewrite, each.reason)))
             yield line(1, (f"{each.fires}  ", "dim"), each.name, f": {details}" * bool(details))
+
+
+def hunt_lines(hunt: Hunt, verbose: bool) -> Iterator[Text]:
+    for rule in hunt.rules:
+        if rule.verdict not in (Verdict.EXACT, Verdict.SOUND):
+            yield from text.rule_lines(rule) if verbose else _rule_lines(rule)
+        elif verbose:
+            yield from text.brief_lines(rule)
+    yield from departure_lines(hunt, verbose)
     yield from (Text(), line(0, hunt_sentence(hunt)), line(0, (text.tally(hunt), "bold")))

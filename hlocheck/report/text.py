@@ -126,6 +126,18 @@ def _run_lines(run: Run) -> Iterator[Text]:
         )
 
 
+def detail_lines(finding: Finding) -> Iterator[Text]:
+    if finding.inputs or finding.sizes:
+        yield line(2, ("input  ", "dim"), (inputs_text(finding), "bold"))
+    if place := _place(finding):
+        yield line(2, ("in     ", "dim"), place)
+    if finding.remark:
+        yield line(2, ("note   ", "dim"), finding.remark)
+    yield from _step_lines(finding)
+    for run in finding.runs:
+        yield from _run_lines(run)
+
+
 def _finding_lines(findings: list[Finding], in_full: bool) -> Iterator[Text]:
     """One kind, at each type that has it."""
     first, *others = findings
@@ -141,15 +153,7 @@ def _finding_lines(findings: list[Finding], in_full: bool) -> Iterator[Text]:
         )
         return
     yield line(1, *heading, MEANINGS[first.kind])
-    if first.inputs or first.sizes:
-        yield line(2, ("input  ", "dim"), (inputs_text(first), "bold"))
-    if place := _place(first):
-        yield line(2, ("in     ", "dim"), place)
-    if first.remark:
-        yield line(2, ("note   ", "dim"), first.remark)
-    yield from _step_lines(first)
-    for run in first.runs:
-        yield from _run_lines(run)
+    yield from detail_lines(first)
     statuses = {run.status for run in first.runs}
     for other in others:
         for run in (run for run in other.runs if run.status not in statuses):
@@ -179,7 +183,7 @@ def _answers(
         yield line(1, (f"{title:13} ", "dim"), f"{subject}{scope}{why}")
 
 
-def _proof_lines(result: RuleResult, verbose: bool) -> Iterator[Text]:
+def proof_lines(result: RuleResult, verbose: bool) -> Iterator[Text]:
     proofs = [each for each in result.proofs if verbose or each.method not in ("the types", "the shapes")]
     bound = f" up to size {result.bound}" * (result.bound is not None)
     yield from _answers(
@@ -254,7 +258,7 @@ def evidence_lines(result: RuleResult, verbose: bool) -> Iterator[Text]:
         in_full = verbose or (level is result.findings[0].level and level is not Level.NOTE)
         for findings in [[each] for each in group] if verbose else [list(group)]:
             yield from _finding_lines(findings, in_full)
-    yield from _proof_lines(result, verbose)
+    yield from proof_lines(result, verbose)
 
 
 def test_lines(result: RuleResult) -> Iterator[Text]:

@@ -40,7 +40,9 @@ class Pipeline:
         """Whether its warnings are. A solver's guesses at a transcendental op are worse than a sweep's
         points, unless `when:` keeps those out."""
         nodes = walk(self.instance.lhs, self.instance.rhs)
-        return not self.instance.written_when and any(node.op in TRANSCENDENTAL and node.type.is_float for node in nodes)
+        return not self.instance.written_when and any(
+            node.op in TRANSCENDENTAL and node.type.is_float for node in nodes
+        )
 
     @cached_property
     def bit_encoding(self) -> BitEncoding:

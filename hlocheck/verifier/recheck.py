@@ -8,11 +8,11 @@ from hlocheck.ir.types import TYPES
 from hlocheck.ir.values import read_bits
 from hlocheck.ops.complex import PARTS, NotModelled
 from hlocheck.ops.instance import Inputs, Instance
-from hlocheck.results import Finding
-from hlocheck.tensors.cases import case_at
+from hlocheck.results import Element, Finding
+from hlocheck.tensors.cases import Case, case_at
 from hlocheck.verifier.classify import Difference, Other, classify
 from hlocheck.verifier.steps import describe
-from hlocheck.verifier.tensors.arrays import read_tensor
+from hlocheck.verifier.tensors.arrays import Tensors, read_tensor
 from hlocheck.verifier.tensors.paths import TooLarge
 from hlocheck.verifier.tensors.problems import Framing
 from hlocheck.verifier.tensors.witness import Witness, shape_finding
@@ -26,6 +26,25 @@ def situate(rule: Rule, finding: Finding) -> tuple[Instance, Inputs]:
     }
 
 
+def _witness(rule: Rule, case: Case, tensors: Tensors, at: Element) -> Witness:
+    return Witness(case, tensors, at.output, at.index, PARTS.index(at.part or "real"), Framing(rule, None))
+
+
+def _tensors(case: Case, finding: Finding) -> Tensors:
+    return {each.label: read_tensor(each, finding.inputs[each.label]) for each in case.variables}
+
+
+def scalar_problem(rule: Rule, finding: Finding) -> tuple[Instance, Inputs]:
+    """For any rule: the real element that differs, in the elements that it reads."""
+    if (instance := Instance(rule, TYPES[finding.type])).is_scalar:
+        return situate(rule, finding)
+    if finding.element is None:
+        raise NotModelled("the sides differ in shape")
+    case = case_at(instance, finding.sizes)
+    witness = _witness(rule, case, _tensors(case, finding), finding.element)
+    return witness.instance, witness.elements.inputs
+
+
 def judge(rule: Rule, finding: Finding, ulps: int) -> tuple[Difference | Other, Finding | None]:
     """What the input shows, and the finding as it would be written now. Raises for an unreadable input."""
     instance = Instance(rule, TYPES[finding.type])
@@ -35,14 +54,12 @@ def judge(rule: Rule, finding: Finding, ulps: int) -> tuple[Difference | Other, 
         is_difference = isinstance(judged, Difference) or judged is Other.UNCLEAR
         return judged, describe(instance, finding.kind, inputs, ulps) if is_difference else None
     case, at = case_at(instance, finding.sizes), finding.element
-    tensors = {each.label: read_tensor(each, finding.inputs[each.label]) for each in case.variables}
+    tensors = _tensors(case, finding)
     if not case.shapes_agree:
         return Difference(Kind.SHAPE), shape_finding(case, tensors, finding.type)
     with suppress(TooLarge, NotModelled):
         if at and all(0 <= each < size for each, size in zip(at.index, case.lhs[0].shape, strict=True)):
-            witness = Witness(
-                case, tensors, at.output, at.index, PARTS.index(at.part or "real"), Framing(rule, None)
-            )
+            witness = _witness(rule, case, tensors, at)
             judged = witness.judge(ulps)
             return judged, witness.finding(finding.kind, finding.type, ulps) if isinstance(
                 judged, Difference

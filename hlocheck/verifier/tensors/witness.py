@@ -106,7 +106,7 @@ class Witness:
         self.elements = elements = self._reader()
         self._sides = case.lhs[output], case.rhs[output]
         lhs, rhs = (Splitting().parts(elements(each, index).node)[part] for each in self._sides)
-        self._instance = Instance(framing.rule(*framing.unfolded(lhs, rhs), None), lhs.type)
+        self.instance = Instance(framing.rule(*framing.unfolded(lhs, rhs), None), lhs.type)
 
     def plainer(self) -> "Witness":
         """With no values but those that the element reads."""
@@ -128,7 +128,7 @@ class Witness:
             all_of(conditions), elements.inputs
         ) != 1:
             return Other.OUTSIDE
-        return classify(self._instance, self.elements.inputs, ulps, agree=lambda _: False)
+        return classify(self.instance, self.elements.inputs, ulps, agree=lambda _: False)
 
     def _number(self, side: Node, index: Ints) -> list[int]:
         elements = self._reader()
@@ -156,7 +156,7 @@ class Witness:
         return None
 
     def finding(self, kind: Kind, type_name: str, ulps: int) -> Finding:
-        scalar = describe(self._instance, kind, self.elements.inputs, ulps)
+        scalar = describe(self.instance, kind, self.elements.inputs, ulps)
         (output, index, part), lhs, rhs = self._place, str(scalar.lhs), str(scalar.rhs)
         type_ = self._sides[0].type
         return replace(

@@ -1,0 +1,177 @@
+"""A result as one HTML file that needs no network, or as a part of a notebook."""
+
+import itertools
+import textwrap
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cache
+
+import jinja2
+from rich.text import Text
+
+from hlocheck.auditor.results import Audit, AuditedRule
+from hlocheck.checking.results import Check, CheckedModule
+from hlocheck.explaining.results import Explanation
+from hlocheck.guarding.results import STATIC, GuardedRule, Guards
+from hlocheck.hunting.results import Hunt
+from hlocheck.ir.kinds import Level, Verdict
+from hlocheck.options import DEFAULT_ULPS
+from hlocheck.report import audit, coverage, explanation, guards, hunt, modules, text
+from hlocheck.report.pictures import COLOURS, Picture, picture_of
+from hlocheck.report.style import printable
+from hlocheck.results import Finding, Report, Result, RuleResult
+from hlocheck.version import __version__
+
+# With more, a kind is drawn at one type only, and a note only for a rule that has nothing worse.
+_MOST_PICTURES = 150
+
+
+@dataclass(frozen=True)
+class _Shown:
+    finding: Finding
+    text: str
+    picture: Picture | None
+
+
+@dataclass(frozen=True)
+class _Entry:
+    """`kinds` has the findings of each kind, with the most familiar type first."""
+
+    rule: RuleResult
+    kinds: list[list[_Shown]]
+    proofs: str
+    remarks: list[str]
+
+
+@dataclass
+class _Document:
+    title: str
+    rules: list[RuleResult]
+    summary: list[str] = field(default_factory=list)
+    preface: str = ""
+    appendix: str = ""
+
+
+def _plain(lines: Iterable[Text]) -> str:
+    return textwrap.dedent("\n".join(each.plain for each in lines)).strip("\n")
+
+
+def _remarks(rule: RuleResult) -> Iterator[str]:
+    if isinstance(rule, AuditedRule):
+        yield _plain(audit.history_lines(rule))
+    if isinstance(rule, GuardedRule):
+        yield f"No proposal: {rule.reason}." if rule.reason else ""
+        yield from (_plain(guards.proposal_lines(rule, each)) for each in rule.proposals)
+        yield rule.regression_test or ""
+
+
+def _guarded(rule: RuleResult, finding: Finding) -> RuleResult:
+    """The proposal that keeps the most inputs, or else the rule itself."""
+    proposals = rule.proposals if isinstance(rule, GuardedRule) else ()
+    static = (
+        each
+        for each in proposals
+        if each.style == STATIC and each.when != rule.when and finding.type in each.types
+    )
+    return max(static, key=lambda each: each.share, default=rule)
+
+
+def _entry(rule: RuleResult, ulps: int, draws_all: bool) -> _Entry:
+    kinds: list[list[_Shown]] = []
+    for _, group in itertools.groupby(rule.findings, key=lambda each: (each.kind, each.preexisting)):
+        shown: list[_Shown] = []
+        for finding in group:
+            is_drawn = draws_all or not (shown or (kinds and finding.level is Level.NOTE))
+            picture = (
+                picture_of(rule, finding, _guarded(rule, finding), ulps)
+                if is_drawn and not isinstance(rule, CheckedModule)
+                else None
+            )
+            shown.append(_Shown(finding, _plain(text.detail_lines(finding)), picture))
+        kinds.append(shown)
+    return _Entry(
+        rule, kinds, _plain(text.proof_lines(rule, verbose=False)), list(filter(None, _remarks(rule)))
+    )
+
+
+def _document(result: Result) -> _Document | None:
+    match result:
+        case Hunt():
+            summary = [hunt.hunt_sentence(result), f"{text.tally(result)}.", hunt.corpus_sentence(result)]
+            return _Document(
+                "hunt",
+                list(result.rules),
+                summary,
+                appendix=_plain(hunt.departure_lines(result, verbose=True)),
+            )
+        case Check():
+            rules = [each for module in result.rules for each in (module, *module.rewrites)]
+            return _Document("check", rules, appendix=_plain(modules.check_summary_lines(result)))
+        case Report():
+            skipped = coverage.skipped_lines(
+                [each for each in (*result.sites, *result.cases) if each.is_elementwise]
+            )
+            totals = coverage.total_lines(result.sites, result.cases)
+            return _Document(
+                "verify", list(result.rules), [f"{text.tally(result)}."], appendix=_plain([*skipped, *totals])
+            )
+        case Audit():
+            summary = [each.plain for each in audit.summary_lines(result, len(result.commits) > 1)]
+            return _Document(
+                "audit",
+                list(result.rules),
+                summary,
+                appendix=_plain(audit.unverified_lines(result, verbose=False)),
+            )
+        case Guards():
+            return _Document(
+                "guard",
+                list(result.rules),
+                [each.plain.removeprefix("# ") for each in guards.summary_lines(result)],
+            )
+        case Explanation():
+            return _Document("explain", list(result.rules), preface=explanation.plain_text(result))
+        case RuleResult():
+            return _Document("verify", [result])
+    return None
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("hlocheck.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["printable"] = printable
+    environment.globals |= {
+        "text": text,
+        "colours": COLOURS,
+        "verdicts": list(reversed(Verdict)),
+        "version": __version__,
+    }
+    return environment
+
+
+def _rendered(template: str, result: Result) -> str | None:
+    if (document := _document(result)) is None:
+        return None
+    draws_all = sum(len(each.findings) for each in document.rules) <= _MOST_PICTURES
+    entries = [_entry(each, getattr(result, "ulps", DEFAULT_ULPS), draws_all) for each in document.rules]
+    problems = [printable(str(each)) for each in getattr(result, "errors", ())]
+    return _templates().get_template(template).render(document=document, entries=entries, problems=problems)
+
+
+def page(result: Result) -> str:
+    return _rendered("page.html", result) or ""
+
+
+def fragment(result: Result) -> str | None:
+    """None for a result that has no view of its own."""
+    return _rendered("fragment.html", result)
+
+
+def svg(picture: Picture) -> str:
+    return _templates().get_template("picture.html").render(picture=picture)
