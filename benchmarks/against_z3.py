@@ -33,8 +33,6 @@ def compare(path: str) -> None:
 
 
 if __name__ == "__main__":
-    print(
-        "| Rules | Tool | Seconds | Ratio | Decided | Peak memory, MB |\n| --- | --- | --- | --- | --- | --- |"
-    )
+    print("| Rules | Tool | Seconds | Ratio | Decided | Peak memory, MB |", "| --- " * 6 + "|", sep="\n")
     for each in sys.argv[1:] or ("tests/cases", "corpus/xla"):
         compare(each)

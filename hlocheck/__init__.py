@@ -1,5 +1,6 @@
 """A soundness checker for the rewrite rules of XLA. What `__all__` lists is the public API."""
 
+from hlocheck import testing
 from hlocheck.api import audit, check, confirm, explain, extract, format_rule, guard, hunt, parse, verify
 from hlocheck.auditor.results import Audit, AuditedRule
 from hlocheck.checking.results import Check, CheckedModule, Rewrite
@@ -40,5 +41,6 @@ __all__ = [
     "guard",
     "hunt",
     "parse",
+    "testing",
     "verify",
 ]

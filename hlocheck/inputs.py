@@ -11,7 +11,6 @@ from hlocheck.errors import InputError, Place, Problem, suggest
 from hlocheck.extraction import CPP_SUFFIXES, Extraction, extract_text, read_source
 from hlocheck.results import Report
 
-_LONG_TEXT = 1000  # a shorter one is parsed as fast as it is looked up
 _PACKAGE = Path(__file__).parent
 
 
@@ -41,11 +40,11 @@ class Inputs(Loader):
             len(self.rules),
             len(self.problems),
         )
-        if known := len(text) > _LONG_TEXT and self._cache.get(key):
+        if known := self._cache.get(key):
             self.rules += known
             return
         super().add_text(text, file, name)
-        if len(text) > _LONG_TEXT and not self.problems[problems:]:
+        if not self.problems[problems:]:
             self._cache.put(key, self.rules[rules:])
 
     def add_path(self, path: Path) -> None:

@@ -11,6 +11,7 @@ from support import ROOT, run_cli
 import hlocheck
 from hlocheck.checking.sources import ModuleText
 from hlocheck.hlo.variants import variants_of
+from hlocheck.report.sarif import sarif
 
 TEST_FILE = "xla/algebraic_simplifier_test.cc"
 OLD = f'TEST_F(Simplifier, Old) {{\n  auto* text = R"({module("ROOT n = @ negate(x)")})";\n}}\n'
@@ -79,6 +80,8 @@ def test_a_build_that_crashes_fails_the_audit(repo, tmp_path):
     build = program(tmp_path, 'grep -q multiply "$2" && kill -ABRT $$; cat "$2"')
     audit = hlocheck.audit("HEAD", repo=repo, hlo_opt=build, variants=0, confirm=False)
     assert (audit.exit_code, audit.tests.crashes[0].module) == (1, MASKED)
+    (result,) = sarif(audit)["runs"][0]["results"]
+    assert result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] == TEST_FILE
 
 
 def test_a_program_that_is_no_hlo_opt_is_bad_input(repo, tmp_path):

@@ -13,6 +13,7 @@ from hlocheck.cache import Cache, installed_versions
 from hlocheck.confirmation import script
 from hlocheck.confirmation.status import Measurement
 from hlocheck.confirmation.trials import Trial, trial_of_rule
+from hlocheck.dsl.printer import print_rule
 from hlocheck.errors import InputError, missing_extra
 from hlocheck.ir.kinds import Kind
 from hlocheck.ir.rule import Rule
@@ -111,9 +112,20 @@ class Confirmer:
         return self._machines
 
     def confirm(self, rule: Rule, result: RuleResult) -> RuleResult:
-        framework = self._options.framework
-        findings = (self.confirmed(each, trial_of_rule(rule, each, framework)) for each in result.findings)
-        return weigh_unread(replace(result, findings=tuple(findings)))
+        if not result.findings:
+            return result
+        key = self._key(self.machines, print_rule(rule), result.findings, self._options.ulps)
+        if not (findings := self._cache.get(key)):
+            trials = (trial_of_rule(rule, each, self._options.framework) for each in result.findings)
+            findings = tuple(map(self.confirmed, result.findings, trials))
+            # A run that failed may not fail again.
+            if all(
+                run.jit and run.jit_without_simplifier and run.lhs and run.rhs
+                for each in findings
+                for run in each.runs
+            ):
+                self._cache.put(key, findings)
+        return weigh_unread(replace(result, findings=findings))
 
     def confirmed(self, finding: Finding, trial: Trial | str) -> Finding:
         """A text in place of the trial says why there is none."""
@@ -127,18 +139,14 @@ class Confirmer:
 
     def _run(self, machine: Run, finding: Finding, trial: Trial) -> Run:
         is_shape = finding.kind is Kind.SHAPE
-        key = self._key(machine, trial.program, trial.arguments, finding.element, is_shape)
-        values: dict[str, Any] = self._cache.get(key) or {}
+        values: dict[str, Any] = {}
         failures: dict[str, str] = {}
-        if not values:
-            for title, name in script.RUNS.items():
-                arguments = machine.device, trial.program, trial.arguments, title, finding.element, is_shape
-                try:
-                    (values[name],) = self._ask(self._workers[name], "run", *arguments)
-                except WorkerFailed as failure:
-                    failures[name] = str(failure).splitlines()[0]
-            if not failures:
-                self._cache.put(key, values)
+        for title, name in script.RUNS.items():
+            arguments = machine.device, trial.program, trial.arguments, title, finding.element, is_shape
+            try:
+                (values[name],) = self._ask(self._workers[name], "run", *arguments)
+            except WorkerFailed as failure:
+                failures[name] = str(failure).splitlines()[0]
         measurement = Measurement(
             trial.lhs_type, finding, self._options.ulps, values, failures, trial.requires, trial.library_call
         )

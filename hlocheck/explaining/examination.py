@@ -51,6 +51,7 @@ def find_suspects(folder: Path, arguments: list[Any], platform: str) -> Iterator
 
     jax.config.update("jax_enable_x64", True)
     jax.config.update("jax_default_device", jax.devices(platform)[0])
+    yield from [None] * (not steps_in(folder))
     for step in steps_in(folder):
         before, after = step.before.read_text(), step.after.read_text() if step.after else None
         if after and before != after:

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Collection
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -12,17 +12,14 @@ import jax
 import jaxlib.version
 import numpy as np
 
-from hlocheck.confirmation.confirmer import framework_environment
 from hlocheck.explaining.comparison import Array, far_apart, first, spelled, unequal
+from hlocheck.explaining.examiner import Examiner
 from hlocheck.explaining.results import OTHER, SIMPLIFIER, Culprit, Explanation, PythonLine
 from hlocheck.explaining.tracing import Traced
-from hlocheck.options import Device
 from hlocheck.results import Source
-from hlocheck.workers import Worker, WorkerFailed
 
 _OFF = {"xla_disable_hlo_passes": "algsimp"}
 _SWITCH_OFF = f"Switch the simplifier off, which may cost speed: jax.jit(fn, compiler_options={_OFF!r})"
-_SECONDS_A_TASK = 600
 _MOST_TRIALS = 6
 _MOST_CULPRITS = 3
 
@@ -53,18 +50,12 @@ def _barrier_advice(lines: Collection[PythonLine]) -> str:
 
 
 class _Inquiry:
-    def __init__(self, traced: Traced, worker: Worker, thread: ThreadPoolExecutor, folder: Path) -> None:
-        self._traced, self._worker, self._thread, self._folder = traced, worker, thread, folder
+    def __init__(self, traced: Traced, examiner: Examiner, folder: Path) -> None:
+        self._traced, self._ask, self._folder = traced, examiner.ask, folder
         self._lowered = traced.lowered()
-        placed = [device for each in traced.arguments for device in each.devices()] or jax.device_put(
-            0
-        ).devices()
-        self._platform = next(iter(placed)).platform
+        self._platform = next(iter([*traced.arguments, jax.device_put(0)][0].devices())).platform
         self._blank = Explanation(differs=True, version=jaxlib.version.__version__, device=self._platform)
         self._dumped = self._ask("dump", self._lowered.as_text(debug_info=True), self._platform, folder)
-
-    def _ask(self, task: str, *arguments: object) -> "Future[list[Any]]":
-        return ask(self._worker, self._thread, task, *arguments)
 
     def _run(self, lowered: Any, options: dict[str, str] | None = None) -> list[Array]:
         return _arrays(lowered.compile(options)(*self._traced.arguments))
@@ -73,14 +64,13 @@ class _Inquiry:
         return None if equation is None else self._traced.lines[equation]
 
     def explanation(self, eagerly: Callable[[], Any]) -> Explanation:
-        def search() -> list[Any]:
-            """It starts before it is known to be needed, since the user's function may take as long."""
-            task = "hlocheck.explaining.examination:find_suspects"
-            arguments = self._folder, _arrays(self._traced.arguments), self._platform
-            has_failed = any(each and each.is_internal for each in self._dumped.result())
-            return [] if has_failed else _all(self._worker, task, *arguments)
+        def has_failed() -> bool:
+            return any(each and each.is_internal for each in self._dumped.result())
 
-        suspects, result = self._thread.submit(search), eagerly()
+        # This starts before it is known to be needed, since the user's function may take as long.
+        arguments = self._folder, _arrays(self._traced.arguments), self._platform
+        suspects = self._ask("find_suspects", *arguments, unless=has_failed, if_it_fails=(None,))
+        result = eagerly()
         names = [f"result{jax.tree_util.keystr(path)}" for path, _ in jax.tree.leaves_with_path(result)]
         eager = _arrays(result)
         (failure,) = self._dumped.result() or [None]
@@ -207,18 +197,6 @@ class _Inquiry:
         return tuple(culprits), lines
 
 
-def _all(worker: Worker, task: str, *arguments: object) -> list[Any]:
-    """What a task yielded before it ended, in whatever way."""
-    items: list[Any] = []
-    with suppress(WorkerFailed):
-        items.extend(worker.stream(task, *arguments, seconds=_SECONDS_A_TASK))
-    return items
-
-
-def ask(worker: Worker, thread: ThreadPoolExecutor, task: str, *arguments: object) -> "Future[list[Any]]":
-    return thread.submit(_all, worker, f"hlocheck.explaining.examination:{task}", *arguments)
-
-
 def explain_function(
     function: Callable[..., Any], positional: tuple[Any, ...], named: dict[str, Any]
 ) -> Explanation:
@@ -229,15 +207,13 @@ def explain_function(
 
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        thread = stack.enter_context(ThreadPoolExecutor(1))
-        worker = stack.enter_context(closing(Worker(framework_environment(Device.AUTO))))
+        examiner = stack.enter_context(closing(Examiner()))
         for setting in (jax.disable_jit, jax.debug_nans, jax.debug_infs):
             stack.enter_context(setting(False))
         stack.enter_context(np.errstate(all="ignore"))
-        ask(worker, thread, "load")
         # NumPy's arrays and Python's numbers would not be computed with as JAX's are.
         arguments = jax.tree.map(
             lambda each: each if isinstance(each, jax.Array) else jax.jit(lambda x: x)(each),
             (positional, named),
         )
-        return _Inquiry(Traced(call, arguments), worker, thread, folder).explanation(lambda: call(*arguments))
+        return _Inquiry(Traced(call, arguments), examiner, folder).explanation(lambda: call(*arguments))

@@ -1,20 +1,23 @@
 """An audit as SARIF 2.1.0, for code scanning. Every location is in the new file."""
 
+import re
 from collections.abc import Iterator
 from pathlib import PurePath
 from typing import Any
 from urllib.parse import quote
 
-from hlocheck.auditor.results import REMOVED, Audit, AuditedRule
+from hlocheck.auditor.results import REMOVED, Audit, AuditedRule, ModuleTests
 from hlocheck.ir.kinds import DEFAULT_LEVELS, Level, Verdict
-from hlocheck.report.audit import why_not_read
-from hlocheck.report.text import MEANINGS, age_of, counterexample, fields_of, first_of_each_kind
+from hlocheck.report.audit import doubtful_modules, why_not_read
+from hlocheck.report.text import MEANINGS, age_of, counterexample, fields_of, first_of_each_kind, sentence
 from hlocheck.version import __version__
 
 _UNKNOWN, _NOT_READ = "unknown", "not_read"
+_FAILS = "compiler_fails"
 _CHECKS = {
     **{str(kind): (meaning, str(DEFAULT_LEVELS[kind])) for kind, meaning in MEANINGS.items()},
     _UNKNOWN: ("an error in a rewrite was neither found nor ruled out", "warning"),
+    _FAILS: ("the simplifier fails on a module", "error"),
     _NOT_READ: ("the patch touches a rewrite that could not be read", "warning"),
 }
 
@@ -56,6 +59,21 @@ def _results(rule: AuditedRule, new_only: bool) -> Iterator[dict[str, Any]]:
         yield _result(_UNKNOWN, "warning", f"{subject} is undecided: {why}.", *where)
 
 
+def _test_results(tests: ModuleTests) -> Iterator[dict[str, Any]]:
+    for module in doubtful_modules(tests):
+        file, _, line = module.name.rpartition(":")
+        check, level = (
+            (module.findings[0].kind, "error") if module.verdict is Verdict.UNSOUND else (_UNKNOWN, "warning")
+        )
+        message = f"The build was tested on this module, {module.variation or 'as it is'}: {sentence(module)}"
+        yield _result(check, level, message, file, int(line))
+    for crash in tests.crashes:
+        file, line = re.findall(r"(.*?):(\d+)", crash.expression)[0]
+        yield _result(
+            _FAILS, "error", f"The build fails on {crash.expression}: {crash.message}", file, int(line)
+        )
+
+
 def sarif(audit: Audit) -> dict[str, Any]:
     results = [
         each for rule in audit.rules if rule.change != REMOVED for each in _results(rule, audit.new_only)
@@ -66,6 +84,7 @@ def sarif(audit: Audit) -> dict[str, Any]:
         results.append(
             _result(_NOT_READ, level, message, site.file, None if site.change == REMOVED else site.line)
         )
+    results += _test_results(audit.tests) if audit.tests else ()
     checks = [
         {
             "id": name,

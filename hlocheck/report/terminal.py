@@ -22,7 +22,11 @@ Item = TypeVar("Item")
 def show(lines: Iterable[Text], to_stderr: bool = False) -> None:
     console = Console(stderr=to_stderr, soft_wrap=True)
     for each in lines:
-        console.print(each)
+        if console.is_terminal:
+            console.print(each)
+        else:
+            console.file.write(f"{each.plain}\n")  # many times faster
+    console.file.flush()
 
 
 def show_json(data: dict[str, Any]) -> None:
