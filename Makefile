@@ -8,7 +8,9 @@ BIN := $(VENV)/bin
 demo: $(VENV)/installed
 	$(BIN)/hlocheck verify rules/log_pow.rule; test $$? -eq 1
 
+# Hundreds of workers start, and each would compile the source if Python is set to write no bytecode.
 test: $(VENV)/installed
+	$(BIN)/python -m compileall -q hlocheck
 	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal
 
 lint: $(VENV)/installed

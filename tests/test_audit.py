@@ -180,13 +180,10 @@ def test_bad_input_exits_2(repo, arguments, message):
 
 
 def test_each_commit_by_itself_and_no_rule_twice(repo, monkeypatch):
-    verified, verify_rules = [], auditing.verify_rules
-
-    def counting(rules, *arguments):
-        verified.extend(rules)
-        return verify_rules(rules, *arguments)
-
-    monkeypatch.setattr(auditing, "verify_rules", counting)
+    verified, start = [], auditing.Verification.start
+    monkeypatch.setattr(
+        auditing.Verification, "start", lambda self, rule: verified.append(rule) or start(self, rule)
+    )
     result = audit(repo, "start..main", each=True)
     codes = [(each.subject, each.exit_code) for each in result.commits]
     assert codes == [("moved", 0), (SUBJECT, 1), ("mended", 0), ("tensors", 3)]

@@ -64,7 +64,9 @@ def test_what_the_clock_cut_short_is_not_kept(tasks):
 def test_a_damaged_cache_changes_nothing():
     expected, database = verified(), Path(os.environ["HLOCHECK_CACHE"], "cache.db")
     with closing(sqlite3.connect(database)) as connection, connection:
-        rows = connection.execute("select rowid, value from Cache").fetchall()
+        rows = [
+            row for row in connection.execute("select rowid, value from Cache") if b"TypeResult" in row[1]
+        ]
         assert len(rows) == 2
         # Each rule gets the other's result.
         connection.executemany(

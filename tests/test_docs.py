@@ -37,5 +37,5 @@ def test_the_tensor_page_has_the_row_of_each_op():
 
 
 def test_the_api_page_names_each_public_name():
-    page = (ROOT / "docs/commands.md").read_text()
+    page = (ROOT / "docs/python.md").read_text()
     assert [name for name in hlocheck.__all__ if f"`{name}" not in page] == []

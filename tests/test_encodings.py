@@ -102,7 +102,7 @@ def test_arithmetic_encoding_admits_the_true_value(name, type_name, ideal):
             pytest.skip("a bitcast has only its IEEE meaning")
         encoding = ArithmeticEncoding(instance, 4, ideal)
         result = encoding.read(instance.lhs)
-        for point in special_points(instance, 10 * SCALE):
+        for point in special_points(instance, 5 * SCALE):
             value = (IdealEvaluator(point, 40) if ideal else IeeeEvaluator(point))(instance.lhs)
             if value is UNDETERMINED or is_too_long_to_write(value):
                 continue

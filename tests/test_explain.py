@@ -14,7 +14,6 @@ import hlocheck
 from hlocheck.testing import assert_jit_agrees
 
 QUICK = (
-    "log of a power",
     "its gradient",
     "an absolute value",
     "a clamp",

@@ -39,7 +39,7 @@ def test_a_short_hunt_finds_a_live_error_and_replays_the_corpus():
     run = run_cli("hunt", "--budget", 20, "--type", "f32", "--format", "json")
     hunt = json.loads(run.stdout)
     errors = {rule["rule"]: rule for rule in hunt["rules"] if rule["verdict"] == "unsound"}
-    masked = errors["A * convert(P, T) => select(P, A, 0)"]
+    (masked,) = (rule for text, rule in errors.items() if text.endswith("=> select(P, A, 0)"))
     assert (run.returncode, masked["findings"][0]["runs"][0]["status"]) == (1, "live")
     assert masked["corpus"]["name"] == "mul_a_convert_p"
     assert any(rule.startswith("log(pow(A, B))") for rule in errors) or not IS_OLDEST
