@@ -39,6 +39,9 @@ def is_known_departure(name, node, operands):
             node.attributes[0] == type_.exponent_bits and not type_.smallest_normal <= abs(operands[0]) <= 240
         )
     if name == "hypot":
+        # JAX 0.12.2 scales small operands by 32 and adds their squares in the type itself, which overflows.
+        if not type_.has_infinity and all(abs(each) == 0.5 for each in operands):
+            return True
         return max(map(abs, operands)) == type_.largest  # JAX's formula does not overflow there
     # JAX computes it as 1 / (1 + exp(-x)) in the type itself, where the overflow of exp is a NaN.
     return name == "logistic" and not type_.has_infinity and operands[0] < -6
