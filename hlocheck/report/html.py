@@ -171,7 +171,3 @@ def page(result: Result) -> str:
 def fragment(result: Result) -> str | None:
     """None for a result that has no view of its own."""
     return _rendered("fragment.html", result)
-
-
-def svg(picture: Picture) -> str:
-    return _templates().get_template("picture.html").render(picture=picture)
