@@ -124,9 +124,7 @@ def replay_corpus() -> Iterator[tuple[Firing, ...]]:
     firings, examples = {}, dict[str, Sides]()
     for rule in shipped_rules():
         example = _example(rule, min(rule.types, key=lambda each: each.name not in _PREFERRED_TYPES))
-        reason = (
-            example if isinstance(example, str) else "its ops are expanded before the simplifier sees them"
-        )
+        reason = example if isinstance(example, str) else "an earlier pass expands or folds its left side"
         firings[rule.name] = Firing(rule.name, NOT_TRIED, reason=reason)
         examples |= {} if isinstance(example, str) else {rule.name: example}
     altered = altered_on_the_way([lhs for lhs, _ in examples.values()])
