@@ -25,7 +25,8 @@ def compare(path: str) -> None:
     decided = sum(each != "unknown" for each in verdicts), sum(is_decided(each["queries"]) for each in rules)
 
     def row(tool: str, seconds: float, *more: object) -> None:
-        print("", f"`{path}`", tool, f"{seconds:.1f}", f"{seconds / ours.seconds:.1f}", *more, "", sep=" | ")
+        cells = f"`{path}`", tool, f"{seconds:.1f}", f"{seconds / ours.seconds:.1f}", *map(str, more)
+        print("|", " | ".join(cells), "|", flush=True)
 
     row("hlocheck", ours.seconds, f"{decided[0]} of {len(rules)}", round(ours.megabytes))
     row("plain Z3", theirs.seconds, f"{decided[1]} of {len(rules)}", round(theirs.megabytes))
