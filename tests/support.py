@@ -5,6 +5,7 @@ import os
 import random
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,8 @@ from hlocheck.verifier.plain import landmarks, nearest_bits
 from hlocheck.verifier.verify import verify_at_type
 
 ROOT = Path(__file__).parent.parent
+# Later releases have stopped applying several of the faulty rules.
+IS_OLDEST = version("jaxlib") == "0.10.2"
 REAL_TYPES = [type_ for type_ in TYPES.values() if type_.family is not Family.COMPLEX]
 # Multiplies the number of random cases, for a long run before a release.
 SCALE = int(os.environ.get("HLOCHECK_TEST_SCALE", "1"))

@@ -6,7 +6,7 @@ import re
 import jax
 import pytest
 from hlo_support import checked, module, perceptron, perceptron_inputs
-from support import ROOT, run_cli
+from support import IS_OLDEST, ROOT, run_cli
 
 import hlocheck
 
@@ -87,8 +87,9 @@ def test_a_real_model_and_its_gradient_have_no_false_error(tmp_path):
     dumps = sorted(tmp_path.glob("*algsimp*.txt"))
     at = next(at for at, path in enumerate(dumps) if "after_algsimp" in path.name)
     result = checked(dumps[at - 1].read_text(), dumps[at].read_text())
-    assert (result.verdict, result.basis) == ("fragile", "rewrite by rewrite")
-    assert any(each.rule == "A / B => A * (1.0 / B)" for each in result.rewrites)
+    inverts = any(each.rule == "A / B => A * (1.0 / B)" for each in result.rewrites)
+    assert inverts or not IS_OLDEST
+    assert (result.verdict, result.basis) == ("fragile" if inverts else "sound", "rewrite by rewrite")
 
 
 def test_a_counterexample_is_run_as_whole_modules_however_the_files_were_saved(tmp_path):

@@ -18,7 +18,7 @@ from cpp_support import (
     summary,
     without_comments,
 )
-from support import SCALE, check, run_cli
+from support import IS_OLDEST, SCALE, check, run_cli
 
 import hlocheck
 from hlocheck.extraction import extract_text
@@ -145,7 +145,8 @@ def test_a_proof_holds_past_an_unread_condition():
 def test_a_broadcast_variable_is_confirmed_on_arrays(tmp_path):
     report = hlocheck.verify("types: f32\nbroadcast: C\nA / B / C => A / (B * C)", confirm=False)
     finding = hlocheck.confirm(report, repro=tmp_path).rules[0].findings[0]
-    assert (finding.kind, finding.runs[0].status) == ("range", "live")
+    assert finding.kind == "range"
+    assert finding.runs[0].status in (["live"] if IS_OLDEST else ["live", "reproduced"])
     assert {"axes = (0, 0, None)" in script.read_text() for script in tmp_path.iterdir()} == {True}
 
 

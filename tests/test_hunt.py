@@ -8,7 +8,7 @@ import sys
 import jax
 import pytest
 from hlo_support import module
-from support import instance_of, run_cli
+from support import IS_OLDEST, instance_of, run_cli
 
 import hlocheck
 from hlocheck.dsl.printer import print_expression, print_rewrite
@@ -17,7 +17,6 @@ from hlocheck.hunting.reduction import rules_of
 from hlocheck.ir.types import F32
 
 MASKED = module("p = pred[64] parameter(1); c = @ convert(p); ROOT r = @ multiply(x, c)")
-IS_OLDEST = jax.__version__ == "0.10.2"
 
 
 def test_expressions_are_seeded_and_the_general_ones_come_early():
@@ -50,7 +49,7 @@ def test_a_short_hunt_finds_a_live_error_and_replays_the_corpus():
 @pytest.mark.skipif(not IS_OLDEST, reason="a later compiler may not crash here")
 def test_a_crash_is_found_in_its_batch_and_the_rest_is_still_read():
     script = """
-from support import instance_of
+from support import IS_OLDEST, instance_of
 from hlocheck.hunting.batches import simplified_batch
 roots = [instance_of(f"{each} => A", "s32").written_lhs for each in ("A + 0", "2 / (A - A)", "A + B", "-(-A)")]
 batch = simplified_batch(roots, True)
