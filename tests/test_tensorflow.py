@@ -34,6 +34,11 @@ def test_the_flagship_is_live_and_its_script_stands_alone(tmp_path):
     )
 
 
+def test_a_type_that_numpy_lacks_is_run():
+    (run,) = hlocheck.verify("A - A => 0", types="bf16", framework="tensorflow").rules[0].findings[0].runs[:1]
+    assert (run.status, run.lhs, run.rhs) == ("reproduced", "nan", "0.0")
+
+
 def test_the_founding_reports_through_the_calls_that_they_name():
     def replayed(name, inputs, sizes, at):
         finding = Finding("nonfinite", BUGS[name].types[0].name, inputs, "", "", sizes=sizes, element=at)

@@ -21,4 +21,6 @@ def run(
 ) -> Iterator[Value | str]:
     namespace = loaded(program, arguments)
     with tf.device(f"/{platform.upper()}:0"):
-        yield value_at([namespace["runs"][title](*map(tf.constant, namespace["arguments"]))], at, wants_shape)
+        result = namespace["runs"][title](*map(tf.constant, namespace["arguments"]))
+    # `np.asarray` fails on a scalar tensor of bf16 or an 8-bit float.
+    yield value_at([result.numpy()], at, wants_shape)
