@@ -12,7 +12,9 @@ from support import ROOT, run_cli
 
 import hlocheck
 from hlocheck.confirmation.confirmer import Confirmer
+from hlocheck.confirmation.status import Measurement
 from hlocheck.confirmation.trials import trial_of_rule
+from hlocheck.ir.types import TYPES
 from hlocheck.options import Framework, Options
 from hlocheck.results import Element, Finding
 from hlocheck.workers import Worker
@@ -34,9 +36,23 @@ def test_the_flagship_is_live_and_its_script_stands_alone(tmp_path):
     )
 
 
-def test_a_type_that_numpy_lacks_is_run():
-    (run,) = hlocheck.verify("A - A => 0", types="bf16", framework="tensorflow").rules[0].findings[0].runs[:1]
-    assert (run.status, run.lhs, run.rhs) == ("reproduced", "nan", "0.0")
+def test_bf16_constants_and_both_zeros_of_f64_reach_tensorflow_as_they_are():
+    rules = [
+        "types: bf16\nA - A => 0",
+        "types: f32\nconst: C\nA * C => C\nwhen: C == 0",
+        "types: f64\nA + 0 => A",
+        "types: f64\nconst: C\nA + C => A\nwhen: C == 0",
+    ]
+    runs = [each.findings[0].runs[0] for each in hlocheck.verify(rules, framework="tensorflow").rules]
+    assert [(run.lhs, run.rhs) for run in runs[2:]] == [("0.0", "-0.0")] * 2
+    assert [run.lhs for run in runs[:2]] == ["nan"] * 2 and all(float(run.rhs) == 0 for run in runs)
+
+
+@pytest.mark.parametrize(("given", "status"), [("1.0", "live"), ("1e-45", "not_reproduced")])
+def test_a_flushed_subnormal_is_not_blamed_on_a_library_call(given, status):
+    finding = Finding("zero_sign", "f32", {"X": [given]}, "-0.0", "0.0")
+    measured = Measurement(TYPES["f32"], finding, 4, {"lhs": 0.0, "rhs": 0.0}, {}, library_call="a call")
+    assert measured.status()[0] == status
 
 
 def test_the_founding_reports_through_the_calls_that_they_name():

@@ -160,14 +160,19 @@ def functions_of(instance: Instance, body: type[Body]) -> str:
 
 
 def definitions(
-    instance: Instance, inputs: Mapping[str, Values], functions: str, dtype: Callable[[ElementType], str]
+    instance: Instance,
+    inputs: Mapping[str, Values],
+    functions: str,
+    dtype: Callable[[ElementType], str],
+    wrapped: Callable[[str], str] = str,
 ) -> str:
     """Of the types and the constants."""
     types = dict.fromkeys(node.type for node in walk(instance.written_lhs, instance.written_rhs))
     types |= {each: None for name, each in TYPES.items() if re.search(rf"\b{name}\b", functions)}
     constants = (node for node in instance.variables if node not in _parameters(instance))
     return "".join(f"{type_} = {dtype(type_)}\n" for type_ in types) + "".join(
-        f"{_identifier(node)} = {input_source(node, inputs[node.label])}  # a compile-time constant\n"
+        f"{_identifier(node)} = {wrapped(input_source(node, inputs[node.label]))}"
+        "  # a compile-time constant\n"
         for node in constants
     )
 

@@ -58,7 +58,7 @@ class Measurement:
                 return NOT_REPRODUCED, "the two sides have one type and shape here"
             return REPRODUCED, "the two sides have different types or shapes"
         if not self._differ(values["lhs"], values["rhs"]):
-            if self.library_call and self._is_the_models_rhs(values["lhs"]):
+            if self.library_call and self._is_the_models_rhs(values["lhs"]) and not self._subnormal():
                 return LIVE, f"{self.library_call} gives the right side's result, with no compiler involved"
             return NOT_REPRODUCED, self._why_not()
         if self.failures:
@@ -80,14 +80,21 @@ class Measurement:
             reason += f" by default (it requires {', '.join(self.requires)})"
         return REPRODUCED, reason
 
-    def _why_not(self) -> str:
+    def _subnormal(self) -> str | None:
+        """One among the inputs or the steps."""
         finding = self.finding
         spelled = [(TYPES[step.type], step.value) for step in finding.steps if step.value != "undetermined"]
         tiny = re.findall(r"[0-9.]+e-[0-9]+", str(finding.inputs))
         spelled = [*((TYPES[finding.type].part, each) for each in tiny), *spelled]
         for type_, text in spelled:
             if type_.is_float and 0 < abs(from_bits(type_, read_bits(type_, text))) < type_.smallest_normal:
-                return f"it needs the subnormal {text}, and this device seems to flush those to zero"
+                return text
+        return None
+
+    def _why_not(self) -> str:
+        finding = self.finding
+        if subnormal := self._subnormal():
+            return f"it needs the subnormal {subnormal}, and this device seems to flush those to zero"
         type_, results = self.type, finding.element or finding
         agrees = identical(self.values["lhs"], from_bits(type_, read_bits(type_, str(results.lhs))))
         side, expected = ("right", results.rhs) if agrees else ("left", results.lhs)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import tensorflow as tf
 
 from hlocheck.confirmation.programs import loaded, value_at
@@ -21,6 +22,7 @@ def run(
 ) -> Iterator[Value | str]:
     namespace = loaded(program, arguments)
     with tf.device(f"/{platform.upper()}:0"):
-        result = namespace["runs"][title](*map(tf.constant, namespace["arguments"]))
+        given = (tf.constant(np.asarray(each)) for each in namespace["arguments"])
+        result = tf.convert_to_tensor(namespace["runs"][title](*given))
     # `np.asarray` fails on a scalar tensor of bf16 or an 8-bit float.
     yield value_at([result.numpy()], at, wants_shape)

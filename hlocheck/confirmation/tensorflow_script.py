@@ -53,7 +53,8 @@ MAIN = """
 if __name__ == "__main__":
     print("TensorFlow", tf.__version__)
     for title, run in list(runs.items())[:3]:
-        print(f"{title:26}", run(*map(tf.constant, arguments)).numpy())
+        result = run(*(tf.constant(np.asarray(each)) for each in arguments))
+        print(f"{title:26}", tf.convert_to_tensor(result).numpy())
     print("To switch the simplifier off, set XLA_FLAGS=--xla_disable_hlo_passes=algsimp")
 """
 
@@ -72,9 +73,14 @@ def library_call(side: Node) -> str | None:
     return transform_of(side) if side.op.endswith("fft") else None
 
 
+def _uncached(source: str) -> str:
+    """TensorFlow caches the tensors of Python's numbers, which these are, and takes -0.0 for 0.0 there."""
+    return f"np.asarray({source})" if source.startswith(("f64(", "c128(")) else source
+
+
 class _TensorFlowBody(Body):
     def constant(self, source: str) -> str:
-        return f"tf.constant({source})"
+        return f"tf.constant({_uncached(source)})"
 
     def known_nonnegative(self, name: str, type_: ElementType) -> str:
         return f"tf.math.abs({name})" if type_.is_float else f"tf.math.maximum({name}, {type_}(0))"
@@ -139,7 +145,7 @@ def _dtype_source(type_: ElementType) -> str:
 def program(instance: Instance, inputs: Mapping[str, Values]) -> str:
     """Defines `runs`. Raises NoSuchCall."""
     functions = functions_of(instance, _TensorFlowBody)
-    names = definitions(instance, inputs, functions, _dtype_source)
+    names = definitions(instance, inputs, functions, _dtype_source, _uncached)
     imports = (
         "import ml_dtypes\n" * ("ml_dtypes" in names) + "import numpy as np\nimport tensorflow as tf\n\n"
     )
