@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from explained_programs import FAILING, PROGRAMS, normalised_cross
-from support import SCALE
+from support import IS_OLDEST, SCALE
 
 import hlocheck
 from hlocheck.testing import assert_jit_agrees
@@ -71,7 +71,7 @@ def test_the_whole_explanation_of_a_mask_and_nothing_is_left_behind(tmp_path, mo
 def test_a_compiler_that_fails_is_survived(name):
     function, arguments = FAILING[name]
     explanation = hlocheck.explain(function, *arguments)
-    assert explanation.differs == (jax.__version__ == "0.10.2") or jax.__version__ not in ("0.10.2", "0.12.2")
+    assert explanation.differs == IS_OLDEST or jax.__version__ not in ("0.10.2", "0.12.2")
     if explanation.differs:
         assert (
             explanation.cause == "simplifier" and explanation.crash_at and len(explanation.workarounds) == 2

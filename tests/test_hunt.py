@@ -49,7 +49,7 @@ def test_a_short_hunt_finds_a_live_error_and_replays_the_corpus():
 @pytest.mark.skipif(not IS_OLDEST, reason="a later compiler may not crash here")
 def test_a_crash_is_found_in_its_batch_and_the_rest_is_still_read():
     script = """
-from support import IS_OLDEST, instance_of
+from support import instance_of
 from hlocheck.hunting.batches import simplified_batch
 roots = [instance_of(f"{each} => A", "s32").written_lhs for each in ("A + 0", "2 / (A - A)", "A + B", "-(-A)")]
 batch = simplified_batch(roots, True)
