@@ -50,7 +50,8 @@ class ChangedSource:
     """One version of a file, with the byte offsets of what a patch changes in it.
 
     `tokens` are those of the changed `statements`, and `checks` those of them that are in a `CHECK`. `added`
-    has the start of each statement that is new with all that it holds.
+    has the start of each statement that is new with all that it holds, and `gone` that of each statement of a
+    rewrite that was removed whole.
     """
 
     source: str
@@ -60,6 +61,7 @@ class ChangedSource:
     tokens: frozenset[int]
     checks: frozenset[int]
     added: frozenset[int]
+    gone: frozenset[int] = frozenset()
     included: tuple[tuple[str, str], ...] = ()  # the texts of each included header and its source
 
 

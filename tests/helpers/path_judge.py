@@ -32,7 +32,6 @@ class Sampling(Examination):
                 assignment = {each: values[0] for each, values in real.rewrite.domains}
                 if found := self.witnesses.example(real, Claim(real.rewrite, False, True), assignment):
                     self.examples[found.example.module] = line, found.example
-        return outcome.ending is not Ending.NOT_READ
 
 
 def _live_opcodes(module):

@@ -132,6 +132,7 @@ def _changed_source(
             x for each in some for x in (each.node.start_byte, *(y.offset for y in each.lexemes))
         )
 
+    gone = frozenset(each.node.start_byte for each in statements if each in chooser.gone)
     statements = [each for each in statements if each not in chooser.gone]
     return ChangedSource(
         version.source,
@@ -143,6 +144,7 @@ def _changed_source(
         frozenset(
             each.node.start_byte for each in statements if each not in chooser.paired and not file.is_old
         ),
+        gone,
     )
 
 

@@ -58,11 +58,10 @@ def _assume_assigned_layouts(name: str, opcode: str, operands: list[str]) -> Non
 
 
 class Freezing:
-    """Unless it `uses_stand_ins`, it forks on each opcode that is still open and that the graphs must
-    have."""
+    """Unless the run is coarse, it forks on each opcode that is still open and that the graphs must have."""
 
-    def __init__(self, uses_stand_ins: bool) -> None:
-        self._uses_stand_ins, self.has_stand_ins = uses_stand_ins, False
+    def __init__(self) -> None:
+        self._uses_stand_ins, self.has_stand_ins = world.limits.is_coarse, False
         self._known: dict[tuple[Any, bool], Graph | None] = {}
         self._edited = [each for each in every_instruction() if each.name and each.is_edited]
         self._opened = {
@@ -312,8 +311,8 @@ def _check_what_is_not_modelled(before: tuple[Graph, ...], after: tuple[Graph, .
                 raise NotRead(f"it promises `{name}` of other indices than before")
 
 
-def _once(uses_stand_ins: bool, is_crash: bool) -> Rewrite:
-    freeze = Freezing(uses_stand_ins)
+def _once(is_crash: bool) -> Rewrite:
+    freeze = Freezing()
     before, after = zip(*dict.fromkeys(freeze.results(is_crash)), strict=True)
     signs = (
         given(key[1]) for key, answer in list(world.choices.items()) if key[0] == "nonnegative" and answer
@@ -339,18 +338,14 @@ def _once(uses_stand_ins: bool, is_crash: bool) -> Rewrite:
     )
 
 
-def has_changes() -> bool:
-    return any(each.name and (each.successor or each.is_edited) for each in every_instruction())
-
-
-def frozen_rewrite(uses_stand_ins: bool, is_crash: bool = False) -> Rewrite:
+def frozen_rewrite(is_crash: bool = False) -> Rewrite:
     """Freezing may decide more of the graph, and so change what it has already frozen.
 
     Then it is done again.
     """
     while True:
         known = dict(world.choices)
-        rewrite = _once(uses_stand_ins, is_crash)
+        rewrite = _once(is_crash)
         if all(known.get(key) is value for key, value in world.choices.items()):
             _check_what_is_not_modelled(rewrite.before, rewrite.after)
             return rewrite

@@ -4,7 +4,8 @@ import time
 from collections.abc import Collection, Iterator
 from functools import lru_cache
 
-from hlocheck.cpp.concolic.examining import Examination, Tally
+from hlocheck.cpp.concolic.accounts import Tally
+from hlocheck.cpp.concolic.examining import Examination
 from hlocheck.cpp.concolic.source import Source
 from hlocheck.cpp.concolic.witnesses import Witness
 from hlocheck.cpp.includes import Included

@@ -1,14 +1,15 @@
-"""Runs a handler once, along one trail."""
+"""Runs some statements of a handler once, along one trail."""
 
 import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import hlocheck.cpp.concolic.models  # noqa: F401
-from hlocheck.cpp.concolic.freezing import frozen_rewrite, has_changes
+from hlocheck.cpp.concolic.freezing import frozen_rewrite
 from hlocheck.cpp.concolic.graph import inputs
 from hlocheck.cpp.concolic.graph.graphs import Rewrite
 from hlocheck.cpp.concolic.graph.opcodes import ELEMENTWISE, OPCODES, opcode_named
@@ -18,7 +19,7 @@ from hlocheck.cpp.concolic.machine.statements import sequence
 from hlocheck.cpp.concolic.machine.types import Frame
 from hlocheck.cpp.concolic.machine.values import Cell, Place, Unset, snapshot
 from hlocheck.cpp.concolic.machine.world import Crash, Fork, Knowledge, Limits, NotRead, Trail, world
-from hlocheck.cpp.concolic.models.instructions import every_instruction, given
+from hlocheck.cpp.concolic.models.instructions import effects, every_instruction, given, has_changes
 from hlocheck.cpp.concolic.models.options import Defaults
 from hlocheck.cpp.harvest import GENERAL_HANDLERS
 from hlocheck.cpp.parsing.syntax import Syntax, declared_name, text
@@ -31,21 +32,25 @@ class Forgotten(Exception):
     """The code reads this variable, whose value a join has dropped."""
 
 
-@dataclass(frozen=True, eq=False)
-class Join:
-    """Takes the place of all the runs that came this far. It drops the variables in which they differed."""
-
-    knowledge: Knowledge
-    dropped: frozenset[str]
+CHOOSING = -1  # the number of the step before the first statement, which chooses the handled instruction
+FORGOTTEN = "forgotten"  # the snapshot of a variable that a join has dropped
 
 
 @dataclass(frozen=True, eq=False)
 class Start:
-    """`joins` are by the number of the statement before which each applies."""
+    """The state before the statement of this `number`.
+
+    Only the `earlier` runs are repeated to get there: those that declared or changed something. If it
+    `is_shared`, an audit knows that the old code comes here in the same state.
+    """
 
     knowledge: Knowledge
     trail: Trail = ()
-    joins: Mapping[int, Join] = field(default_factory=dict)
+    number: int = CHOOSING
+    earlier: tuple["Start", ...] = ()
+    variables: Mapping[str, Hashable] = field(default_factory=dict)  # a snapshot of each
+    has_changes: bool = False
+    is_shared: bool = False
     identity: object = field(default_factory=object)  # shared by the starts that fork from it
 
 
@@ -74,22 +79,19 @@ class Outcome:
     rewrite: Rewrite | None = None
     variables: dict[str, Hashable] = field(default_factory=dict)
     has_changes: bool = False
+    # A run from a shared start gives these in place of a `rewrite`.
+    effects: Hashable = None
+    types: dict[str, Hashable] = field(default_factory=dict)  # of its variables
 
 
 @dataclass(frozen=True)
 class Step:
     """A statement of a handler, or a declaration together with the one `if` that uses it."""
 
-    nodes: tuple[Syntax, ...]
+    start: int
+    end: int
     code: Code
-
-    @property
-    def start(self) -> int:
-        return self.nodes[0].start_byte
-
-    @property
-    def end(self) -> int:
-        return self.nodes[-1].end_byte
+    declares: bool = False  # something that a later statement may name
 
 
 def declared_names(declarators: Iterable[Syntax]) -> list[str]:
@@ -99,11 +101,32 @@ def declared_names(declarators: Iterable[Syntax]) -> list[str]:
 
 def _is_for_the_next_alone(node: Syntax, following: Sequence[Syntax]) -> bool:
     """Whether a statement is like `bool done = Try(x);` before `if (done) return`."""
-    if node.type != "declaration" or not following or following[0].type != "if_statement":
+    if not following or following[0].type != "if_statement":
         return False
+    tested = set(re.findall(r"\w+", text(following[0].child_by_field_name("condition") or node)))
+    if node.type != "declaration":
+        return bool((target := re.match(r"(\w+)\s*=(?!=)", text(node))) and {target[1]} == tested)
     names = set(declared_names(node.children_by_field_name("declarator")))
-    is_tested = names <= set(re.findall(r"\w+", text(following[0].child_by_field_name("condition") or node)))
-    return is_tested and all(names.isdisjoint(re.findall(r"\w+", text(each))) for each in following[1:])
+    is_local = all(names.isdisjoint(re.findall(r"\w+", text(each))) for each in following[1:])
+    return names == tested or (names <= tested and is_local)
+
+
+def _declares(nodes: Sequence[Syntax], following: Sequence[Syntax]) -> bool:
+    if not nodes[-1].type.endswith(("_statement", "_loop")):
+        return True
+    declarators = (x for each in nodes[:-1] for x in each.children_by_field_name("declarator"))
+    names = set(declared_names(declarators))
+    return bool(names) and any(not names.isdisjoint(re.findall(r"\w+", text(each))) for each in following)
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Some statements of another version of a handler. `keys` has its key for each variable of this one."""
+
+    steps: Sequence[Step]
+    keys: Mapping[str, str]
+    variables: Sequence[str]  # the keys of those whose snapshots it is to give
+    defaults: Defaults
 
 
 class Handler:
@@ -121,7 +144,10 @@ class Handler:
         nodes, codes, steps, first = self.routine.nodes, self.routine.statements, [], 0
         for end, node in enumerate(nodes, 1):
             if not _is_for_the_next_alone(node, nodes[end:]):
-                steps.append(Step(tuple(nodes[first:end]), sequence(codes[first:end])))
+                declares = _declares(nodes[first:end], nodes[end:])
+                steps.append(
+                    Step(nodes[first].start_byte, node.end_byte, sequence(codes[first:end]), declares)
+                )
                 first = end
         return steps
 
@@ -133,31 +159,40 @@ class Handler:
         arity = GENERAL_HANDLERS.index(name) + 1
         return tuple(x for x, op in ELEMENTWISE.items() if op.arity == arity) if arity < 3 else OPCODES
 
-    def _joined(self, join: Join, frame: Frame) -> None:
-        world.adopt(join.knowledge)
-        for key in join.dropped:
-            frame[key].put(Unset(Forgotten(key)))
-        for each in every_instruction():
-            if each.name and ("form", each.name) not in world.choices:
-                each.listed, each.attributes = None, {}
+    @cached_property
+    def variables(self) -> list[str]:
+        """The keys of the parameters, and of the variables that outlive the step that declares them."""
+        inner = [each for each in self.steps if not each.declares]
+        keys = (each for each in self.routine.scope.names.values() if isinstance(each, str))
+        return [x for x in keys if not any(each.start <= int(x.split()[1]) < each.end for each in inner)]
 
-    def _statements(self, start: Start, root: str, stop: int | None, frame: Frame) -> bool:
-        """Returns whether it came to the statement `stop`."""
-        world.offset = self.function.start
-        inputs.opcode(root).restrict(self.opcodes)
-        inputs.structure(root)
+    def variables_before(self, number: int) -> dict[str, str]:
+        """The keys of the variables that the statement of this number can name."""
+        end = self.steps[number].start if self.steps[number:] else self.function.end
+        return {name: key for key in self.variables for name, offset in [key.split()] if int(offset) < end}
+
+    def text_of(self, steps: Sequence[Step]) -> bytes:
+        return self.program.unit.code[steps[0].start : steps[-1].end] if steps else b""
+
+    def _resumed(self, start: Start, root: str) -> Frame:
+        world.offset, frame = self.function.start, Frame()
+        _adopt(start.earlier[0] if start.earlier else start)
+        if start.number == CHOOSING:
+            inputs.opcode(root).restrict(self.opcodes)
+            inputs.structure(root)
         self.routine.enter(frame, [Cell(given(root))])
-        for number, step in enumerate(self.steps):
-            if number in start.joins:
-                self._joined(start.joins[number], frame)
-            if number == stop:
-                return True
-            try:
-                if step.code(frame):
-                    break
-            except Crash as crash:
-                raise self.routine.weighed(crash) from None
-        return False
+        for each, following in pairwise((*start.earlier, start)):
+            self.steps[each.number].code(frame)
+            _adopt(following)
+        for key in (key for key, value in start.variables.items() if value is FORGOTTEN):
+            frame[key].put(Unset(Forgotten(key)))
+        return frame
+
+    def _comes_through(self, steps: Sequence[Step], frame: Frame) -> bool:
+        try:
+            return not any(step.code(frame) for step in steps)
+        except Crash as crash:
+            raise self.routine.weighed(crash) from None
 
     def run(
         self,
@@ -165,27 +200,40 @@ class Handler:
         limits: Limits,
         stop: int | None = None,
         root: str = inputs.ROOT,
-        uses_stand_ins: bool = False,
+        instead: Stretch | None = None,
     ) -> Outcome:
-        """Raises Forgotten. A run on another `root` only finds out whether that is rewritten."""
-        world.start(self._oracle, start.knowledge, start.trail, limits)
-        world.objects["defaults"], frame = self.defaults, Frame()
+        """Runs up to the statement `stop`. Raises Forgotten.
+
+        A run on another `root` only finds out whether that is rewritten.
+        """
+        world.start(self._oracle, limits)
+        world.objects["defaults"], freezes = self.defaults, root == inputs.ROOT and not start.is_shared
         details: dict[str, Any] = {}
         try:
             try:
-                is_paused = self._statements(start, root, stop, frame)
+                frame, steps = self._resumed(start, root), self.steps[max(start.number, 0) : stop]
+                if instead:
+                    world.objects["defaults"] = instead.defaults
+                    frame = {other: frame[key] for key, other in instead.keys.items() if key in frame}
+                is_paused = self._comes_through(instead.steps if instead else steps, frame) and stop not in (
+                    None,
+                    len(self.steps),
+                )
                 details["has_changes"] = is_changed = has_changes()
+                details["effects"] = effects() if start.is_shared else None
                 ending = Ending.PAUSED if is_paused else Ending.REWRITE if is_changed else Ending.NOTHING
                 if is_paused:
-                    details["variables"] = {key: _snapshot(each) for key, each in frame.items()}
-                elif is_changed and root == inputs.ROOT:
+                    keys = instead.variables if instead else self.variables
+                    details["variables"] = {key: _snapshot(frame[key]) for key in keys if key in frame}
+                    details["types"] = {x: frame[x].type for x in details["variables"] if start.is_shared}
+                elif is_changed and freezes:
                     details |= {"offsets": (world.offset,), "sites": _fired()}
-                    details["rewrite"] = frozen_rewrite(uses_stand_ins)
+                    details["rewrite"] = frozen_rewrite()
             except Crash as crash:
                 ending = Ending.CRASH
                 details |= {"offsets": (*world.calls, world.offset), "message": str(crash)}
                 details["sites"] = _fired(crash)
-                details["rewrite"] = frozen_rewrite(uses_stand_ins, True) if root == inputs.ROOT else None
+                details["rewrite"] = frozen_rewrite(is_crash=True) if freezes else None
         except DeadEnd:
             ending = Ending.NO_INPUT
         except (NotRead, RecursionError) as error:
@@ -208,9 +256,14 @@ def _fired(error: Exception | None = None) -> tuple[tuple[int, ...], ...]:
     return tuple(filter(None, dict.fromkeys([*world.objects.get("fired", ()), getattr(error, "sites", ())])))
 
 
+def _adopt(start: Start) -> None:
+    world.adopt(start.knowledge, start.trail)
+    # A join may have dropped the form of an instruction, and so what was read of it.
+    for each in () if start.has_changes else every_instruction():
+        if each.name and ("form", each.name) not in world.choices:
+            each.listed, each.attributes = None, {}
+
+
 def _snapshot(place: Place) -> Hashable:
-    return (
-        Unset
-        if isinstance(value := place.peek(), Unset) and isinstance(value.error, Forgotten)
-        else snapshot(value)
-    )
+    is_forgotten = isinstance(value := place.peek(), Unset) and isinstance(value.error, Forgotten)
+    return FORGOTTEN if is_forgotten else snapshot(value)

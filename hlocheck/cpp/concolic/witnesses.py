@@ -43,7 +43,7 @@ from hlocheck.semantics.tensors.cases import Case, Cases
 from hlocheck.semantics.tensors.shapes import ShapeError, gathered
 from hlocheck.semantics.tensors.sizes import Sizes
 
-_SECONDS_TO_SEARCH = 4.0
+_SECONDS_TO_SEARCH, _SECONDS_FOR_AN_EXAMPLE = 4.0, 1.0
 _MOST_ELEMENTS_OF_A_CONSTANT = 512
 _SAMPLES, _LARGEST_SAMPLED_SIZE = 6, 30
 _LONGEST_RULE = 2000
@@ -119,8 +119,10 @@ class Witnesses:
     def __init__(self, handler: Handler, judge: Judge, max_rank: int) -> None:
         self._handler, self._judge, self._max_rank = handler, judge, max_rank
 
-    def _search(self, rewrite: Rewrite, case: Case, type_name: str) -> TypeResult:
-        options = replace(self._judge.options, seconds_left=_SECONDS_TO_SEARCH)
+    def _search(
+        self, rewrite: Rewrite, case: Case, type_name: str, seconds: float = _SECONDS_TO_SEARCH
+    ) -> TypeResult:
+        options = replace(self._judge.options, seconds_left=seconds)
         for result in TensorVerifier(stub(rewrite), type_name, options).run(Cases([case])):
             if result.verdict is Verdict.UNSOUND:
                 break
@@ -208,7 +210,9 @@ class Witnesses:
                     yield run
                     break
 
-    def described(self, run: Outcome, sizes: Sizes, has_values: bool = True) -> Witness | None:
+    def described(
+        self, run: Outcome, sizes: Sizes, has_values: bool = True, seconds: float = _SECONDS_TO_SEARCH
+    ) -> Witness | None:
         """Verifies the rewrite of a concrete run. Returns None if its input cannot be written as a module."""
         rewrite = run.rewrite
         assert rewrite
@@ -245,7 +249,7 @@ class Witnesses:
         type_ = case.lhs[0].type
         if case.fault:
             case = replace(case, fault=run.message or case.fault)
-        result = self._search(rewrite, case, type_.name)
+        result = self._search(rewrite, case, type_.name, seconds)
         output = next((x.element.output for x in result.findings if x.element), 0)
         requires = self._handler.defaults.changed_in(run.knowledge.choices)
         opcodes = [
@@ -337,6 +341,6 @@ class Witnesses:
             for sample in samples[::-1]:
                 sizes = self._completed(outcome, sample.sizes)
                 for run in self._runs(outcome, claim, assignment, sizes, None):
-                    if found := self.described(run, sizes, claim.has_values):
+                    if found := self.described(run, sizes, claim.has_values, _SECONDS_FOR_AN_EXAMPLE):
                         return found
         return None

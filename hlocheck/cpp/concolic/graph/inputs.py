@@ -82,14 +82,21 @@ class Opcode(Lazy):
             world.objects.setdefault(("asked", self.name, world.offset), world.moment)
         return result
 
-    def among(self, groups: Sequence[tuple[Any, ...]]) -> tuple[Any, ...]:
+    def _ends_a_chain(self) -> bool:
         """A statement that walks down the graph would never end, so after some rounds it meets a
         parameter."""
         moments = {world.objects.get(("asked", each, world.offset)) for each in ancestors(self.name)}
-        if len(moments - {None, world.moment}) >= LONGEST_CHAIN and "parameter" in groups[0]:
+        if is_last := len(moments - {None, world.moment}) >= LONGEST_CHAIN and "parameter" in self.possible:
             world.notes.add(CHAINS)
-            groups = groups[:1]
-        return super().among(groups)
+        return is_last
+
+    def among(self, groups: Sequence[tuple[Any, ...]]) -> tuple[Any, ...]:
+        return super().among(groups[:1] if self._ends_a_chain() else groups)
+
+    def insist(self, values: tuple[Any, ...]) -> None:
+        world.assume("parameter" in values or not self._ends_a_chain())
+        super().insist(values)
+        world.objects.setdefault(("asked", self.name, world.offset), world.moment)
 
 
 def _has_known_type(name: str) -> bool:

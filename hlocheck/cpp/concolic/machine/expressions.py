@@ -46,7 +46,7 @@ class Callback(Value):
         return True
 
     def snapshot(self) -> Any:
-        return self._identity
+        return Callback, self._identity
 
 
 def failing(error: Exception) -> Code:
@@ -161,6 +161,8 @@ def _plain_call(node: Syntax, scope: Scope) -> Code:
         function = value_of(callee, scope)
         return lambda frame: _object(function(frame)).call([each(frame) for each in arguments])
     if name.last in _CASTS:
+        if name.last == "const_cast" and not re.match(r"Hlo\w+\s*\*", text(name.arguments[0])):
+            raise NotRead("a `const_cast` lets it change what it may only read")
         target = scope.type(name.arguments[0])
         if target.is_reference:
             return arguments[0]

@@ -317,6 +317,10 @@ class Lazy(Value):
         groups = (_groups if is_remembered else _groups.__wrapped__)(possible, classify)
         return classify(self.among(groups)[0] if len(groups) > 1 else possible[0])
 
+    def insist(self, values: tuple[Any, ...]) -> None:
+        """Like a test for these values, but with no fork for its failure."""
+        self.restrict(values)
+
     def value(self) -> Any:
         return self.split(lambda each: each)
 

@@ -51,12 +51,14 @@ class Knowledge:
 class Limits:
     """If it `is_plain`, a run takes the first of any alternatives of structure, and forks only on sizes.
 
-    With `sizes` too, the run is on one concrete input.
+    With `sizes` too, the run is on one concrete input. One that `is_coarse` saves forks by admitting more
+    inputs than can take its path: a match may fail for no reason, and one opcode may stand for its kind.
     """
 
     max_rank: int
     is_plain: bool = False
     sizes: Mapping[str, int] | None = None
+    is_coarse: bool = False
 
 
 @dataclass(frozen=True)
@@ -71,10 +73,8 @@ class Fork:
 class World:
     """There is one, which `start` resets for each run."""
 
-    def start(self, oracle: Oracle, known: Knowledge, trail: Trail, limits: Limits) -> None:
-        self.oracle, self.limits, self._trail = oracle, limits, trail
-        self.answers: list[int] = []
-        self.forks: list[Fork] = []
+    def start(self, oracle: Oracle, limits: Limits) -> None:
+        self.oracle, self.limits = oracle, limits
         self.objects: dict[Hashable, Any] = {}  # what the models keep for the length of the run
         self.offset = self.moment = self.steps = self.epoch = 0
         self.calls: list[int] = []  # the offsets of the statements that called the running function
@@ -82,9 +82,10 @@ class World:
         self.notes: set[str] = set()  # what the run took for granted
         # While code runs ahead of its condition, this has the old value of each place that it wrote.
         self.undo: dict[Any, Any] | None = None
-        self.adopt(known)
 
-    def adopt(self, known: Knowledge) -> None:
+    def adopt(self, known: Knowledge, trail: Trail) -> None:
+        """Goes on with other knowledge, along a new trail."""
+        self._trail, self.answers, self.forks = trail, list[int](), list[Fork]()
         self.choices, self.facts = dict(known.choices), dict.fromkeys(known.facts)
         self.derived: dict[Key, Any] = {}
         self._implied: dict[Condition, bool] = {}

@@ -1,7 +1,8 @@
 """Models of `HloInstruction` and of the computations that instructions apply."""
 
 import re
-from collections.abc import Hashable, Iterable
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache, partial
 from operator import contains
@@ -16,6 +17,7 @@ from hlocheck.cpp.concolic.machine.types import INT64, POINTER, converted, type_
 from hlocheck.cpp.concolic.machine.values import (
     Lazy,
     Opaque,
+    Pointer,
     Pure,
     Token,
     Value,
@@ -24,6 +26,7 @@ from hlocheck.cpp.concolic.machine.values import (
     copied,
     forced,
     pointer_to,
+    read,
     snapshot,
 )
 from hlocheck.cpp.concolic.machine.world import Crash, NotRead, world
@@ -64,6 +67,7 @@ class Instruction(Value):
         self.attributes: dict[str, Any] = {}
         self.successor: Instruction | None = None  # what its users outside the known graph now use
         self.is_removed = False
+        self.has_given_access = False  # to its attributes, for writing
 
     @property
     def actual(self) -> "Instruction":
@@ -112,7 +116,8 @@ class Instruction(Value):
     def is_edited(self) -> bool:
         if not (name := self.name):
             return True
-        pairs = ({snapshot(_given_attribute(name, x)), snapshot(y)} for x, y in self.attributes.items())
+        written = self.attributes.items() if self.has_given_access else ()
+        pairs = ({snapshot(_given_attribute(name, x)), snapshot(y)} for x, y in written)
         return (
             bool(self.changed_operands) or not self.shape.is_that_of(name) or any(len(x) > 1 for x in pairs)
         )
@@ -133,8 +138,11 @@ class Instruction(Value):
     def snapshot(self) -> Hashable:
         if self.name:
             return Instruction, self.name
-        parts = (self._opcode, self.shape, self.listed, *self.attributes.values())
-        return Instruction, *map(snapshot, parts)
+        return Instruction, *map(snapshot, (self._opcode, self.shape, self.listed)), _by_key(self.attributes)
+
+
+def _by_key(values: Mapping[Any, Any]) -> Hashable:
+    return tuple((key, snapshot(values[key])) for key in sorted(values))
 
 
 def given(name: str) -> Instruction:
@@ -153,6 +161,23 @@ def made(opcode: Any, shape: Shape, operands: Iterable[Instruction] = (), **attr
 def every_instruction() -> list[Instruction]:
     inputs_ = (each for each in world.objects.get("given", {}).values() if each.actual is each)
     return [*inputs_, *world.objects.get("made", ())]
+
+
+def has_changes() -> bool:
+    return any(each.name and (each.successor or each.is_edited) for each in every_instruction())
+
+
+def effects() -> Hashable:
+    """A snapshot of all that the run has changed in the graph, or added to it."""
+    every = every_instruction()
+    edited = [each for each in every if each.name and each.is_edited]
+    return (
+        frozenset(Counter(each.snapshot() for each in every if not each.name).items()),
+        frozenset((x.snapshot(), x.successor.snapshot(), x.is_removed) for x in every if x.successor),
+        frozenset(
+            (x.name, x.shape.snapshot(), _by_key(x.changed_operands), _by_key(x.attributes)) for x in edited
+        ),
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -358,8 +383,13 @@ def _get(name: str, instruction: Instruction, *index: Any) -> Any:
     return value.item(*index) if index else value
 
 
+def _mutable(name: str, instruction: Instruction, *index: Any) -> Pointer:
+    instruction.actual.has_given_access = True
+    return pointer_to(_get(name, instruction, *index))
+
+
 def _set(name: str, instruction: Instruction, value: Any) -> None:
-    old = instruction.actual.attribute(name)
+    old = read(_mutable(name, instruction).place)
     instruction.actual.attributes[name] = converted(type_of(old), value)
 
 
@@ -370,7 +400,7 @@ def _accessor(name: str) -> Model | None:
         return Model(partial(_get, name), is_query=True)
     if verb not in ("set", "mutable") or not any(attribute in each for each in ATTRIBUTES.values()):
         return None
-    return Model(partial(_set, attribute) if verb == "set" else lambda *x: pointer_to(_get(attribute, *x)))
+    return Model(partial(_set if verb == "set" else _mutable, attribute))
 
 
 METHOD_FAMILIES[Instruction] = lambda _, name: _accessor(name)

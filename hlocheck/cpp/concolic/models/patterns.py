@@ -1,43 +1,73 @@
 """Models of the patterns of `xla::match`."""
 
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 from hlocheck.cpp.concolic.graph.opcodes import ARITIES, DIRECTIONS, opcode_named
 from hlocheck.cpp.concolic.machine.containers import Range
 from hlocheck.cpp.concolic.machine.expressions import Callback
-from hlocheck.cpp.concolic.machine.operators import binary, concrete, decided, equal
+from hlocheck.cpp.concolic.machine.operators import binary, concrete, decided, equal, run_ahead
 from hlocheck.cpp.concolic.machine.registry import CLASSES, FUNCTION_FAMILIES, Model, function, queries
-from hlocheck.cpp.concolic.machine.values import Pointer, Unsigned, Value, pointer_to, read
-from hlocheck.cpp.concolic.machine.world import world
-from hlocheck.cpp.concolic.models.instructions import Instruction, is_op, known_users, user_count
+from hlocheck.cpp.concolic.machine.values import (
+    Lazy,
+    Opaque,
+    Pointer,
+    Unsigned,
+    Value,
+    pointer_to,
+    read,
+    snapshot,
+)
+from hlocheck.cpp.concolic.machine.world import NeedsFork, world
+from hlocheck.cpp.concolic.models.instructions import Instruction, has_changes, is_op, known_users, user_count
 from hlocheck.cpp.concolic.models.literals import is_all
 from hlocheck.cpp.concolic.models.shape_functions import compatible, is_effective_scalar, is_scalar
 from hlocheck.cpp.concolic.models.shapes import Shape, are_alike
 
-Captures = list[tuple[Pointer, Any]]
-Test = Callable[[Any, Captures], Any]
+
+@dataclass
+class Matching:
+    """One call of `Match`. If it `insists`, only the inputs for which it succeeds are followed."""
+
+    insists: bool = False
+    captures: list[tuple[Pointer, Any]] = field(default_factory=list)
+
+
+Test = Callable[[Any, Matching], Any]
 
 
 @dataclass(frozen=True, eq=False)
 class Pattern(Value):
-    """Matches an instruction or a shape. `origin` is the statement that made it."""
+    """Matches an instruction or a shape. `origin` is the statement that made it.
+
+    Patterns with one `key` match alike. It is None if matching may run code. No opcode but
+    its `opcodes` can match.
+    """
 
     tests: tuple[Test, ...]
-    capture: Pointer | None
-    origin: int
+    capture: Pointer | None = None
+    origin: int = 0
+    key: Hashable = None
+    opcodes: tuple[str, ...] = ()
 
-    def matches(self, subject: Any, captures: Captures) -> bool:
-        count = len(captures)
+    def matches(self, subject: Any, matching: Matching) -> bool:
+        count = len(captures := matching.captures)
         subject = subject.actual if isinstance(subject, Instruction) else subject
-        if subject is None or not all(decided(test(subject, captures)) for test in self.tests):
+        if subject is None or not all(decided(test(subject, matching)) for test in self.tests):
             del captures[count:]
             return False
         if self.capture:
             captures.append((self.capture, pointer_to(subject) if isinstance(subject, Shape) else subject))
         return True
+
+    def is_known_to_match(self, subject: Any) -> bool | None:
+        """None means that the answer needs a fork."""
+        try:
+            return bool(run_ahead(lambda: self.matches(subject, Matching()))[0])
+        except NeedsFork:
+            return None
 
     def testing(self, test: Test) -> "Pattern":
         return replace(self, tests=(*self.tests, test))
@@ -49,30 +79,67 @@ class Pattern(Value):
         return Pattern, self.origin
 
 
+def _keyed(name: str, make: Callable[..., Pattern], *arguments: Any) -> Pattern:
+    keys = [x.key if isinstance(x, Pattern) else snapshot(x) for x in arguments]
+    is_plain = None not in keys and not any(isinstance(x, Callback | Opaque | Range) for x in arguments)
+    return replace(make(*arguments), key=(name, *keys) if is_plain else None)
+
+
+def _coarsely(subject: Instruction, pattern: Pattern) -> Matching | None:
+    """A deep pattern can fail in many ways. They are followed as one path, for which this gives None."""
+    if pattern.opcodes and not is_op(subject, pattern.opcodes):
+        return None
+    if (answer := pattern.is_known_to_match(subject)) is not None:
+        return Matching() if answer else None
+    succeeds = world.choose(("matches", subject.actual.name, pattern.key), lambda: (False, True))
+    return Matching(insists=True) if succeeds else None
+
+
 @function("Match")
 def _match(subject: Any, pattern: Pattern) -> bool:
     """Nothing is captured unless the whole pattern matches."""
     subject = read(subject.target()) if isinstance(subject, Pointer) else subject
-    if matches := pattern.matches(subject, captures := Captures()):
-        for pointer, value in captures:
-            pointer.place.set(value)
+    is_input = isinstance(subject, Instruction) and subject.name and "made" not in world.objects
+    is_coarse = world.limits.is_coarse and pattern.key and is_input and not has_changes()
+    if not (matching := _coarsely(subject, pattern) if is_coarse else Matching()):
+        return False
+    matches = pattern.matches(subject, matching)
+    world.assume(matches or not matching.insists)
+    for pointer, value in matching.captures:
+        pointer.place.set(value)
     return matches
 
 
+def _is(value: Any, wanted: Any, matching: Matching) -> Any:
+    if matching.insists and isinstance(value, Lazy) and isinstance(wanted, str | int):
+        value.insist((wanted,))
+    return equal(value, wanted)
+
+
 def _operand(slot: Any, pattern: Pattern) -> Test:
-    return lambda x, captures: (
-        decided(binary("<", slot, x.arity)) and pattern.matches(x.operand(slot), captures)
+    return lambda x, matching: (
+        decided(binary("<", slot, x.arity)) and pattern.matches(x.operand(slot), matching)
     )
 
 
-def _in_any_order(a: Pattern, b: Pattern) -> Test:
-    def test(subject: Instruction, captures: Captures) -> bool:
-        if not decided(equal(subject.arity, 2)):
-            return False
-        orders = (Pattern((_operand(at, a), _operand(1 - at, b)), None, 0) for at in range(2))
-        return any(each.matches(subject, captures) for each in orders)
+def _any_of(patterns: Sequence[Pattern], subject: Any, matching: Matching) -> bool:
+    if not matching.insists or not isinstance(subject, Instruction):
+        attempt = Matching(False, matching.captures)
+        return any(each.matches(subject, attempt) for each in patterns)
+    viable = []
+    for each in patterns:
+        answer = each.is_known_to_match(subject)
+        viable += [each] * (answer is not False)
+        if answer:
+            break
+    keys = [each.key for each in patterns]
+    chosen = world.choose(("matches by", subject.name, *keys), lambda: [*map(patterns.index, viable)])
+    return patterns[chosen].matches(subject, matching)
 
-    return test
+
+def _in_any_order(a: Pattern, b: Pattern) -> Test:
+    orders = [Pattern((_operand(at, a), _operand(1 - at, b)), key=(at, a.key, b.key)) for at in range(2)]
+    return lambda x, matching: decided(_is(x.arity, 2, matching)) and _any_of(orders, x, matching)
 
 
 def _has_one_use(instruction: Instruction) -> bool:
@@ -90,7 +157,9 @@ def _is_constant(is_small: Callable[[Shape], Any], values: tuple[Any, ...], inst
 
 
 def _having(name: str, opcode: str) -> Callable[[Pattern, Any], Pattern]:
-    return lambda p, value: p.where(lambda x: is_op(x, (opcode,)) and equal(x.attribute(name), value))
+    return lambda p, value: p.testing(
+        lambda x, how: _is(x.opcode, opcode, how) and _is(x.attribute(name), value, how)
+    )
 
 
 def _shape(subject: Any) -> Shape:
@@ -107,7 +176,7 @@ _METHODS: dict[str, Callable[..., Pattern]] = {
     "WithNumOperands": lambda p, count: p.where(lambda x: equal(x.arity, count)),
     "WithOperand": lambda p, slot, inner: p.testing(_operand(slot, inner)),
     "WithBinaryOperandsAnyOrder": lambda p, a, b: p.testing(_in_any_order(a, b)),
-    "WithShape": lambda p, inner: p.testing(lambda x, captures: inner.matches(x.shape, captures)),
+    "WithShape": lambda p, inner: p.testing(lambda x, how: inner.matches(x.shape, how)),
     "WithPredicate": lambda p, test: p.where(lambda x: read(test.call([x]))),
     "Is": lambda p, other: p.where(lambda x: equal(x, other)),
     "WithOneUser": lambda p: p.where(lambda x: user_count(x) == 1),
@@ -131,7 +200,7 @@ _METHODS: dict[str, Callable[..., Pattern]] = {
         lambda x: compatible(_shape(x), _pointed(other))
     ),
 }
-queries(Pattern, _METHODS)
+queries(Pattern, {name: partial(_keyed, name, make) for name, make in _METHODS.items()})
 _SHORTHANDS = {
     "NonConstant": "IsNonConstant",
     "ConstantScalar": "IsConstantScalar",
@@ -143,7 +212,7 @@ _COMPARISONS = {each.rpartition("::k")[2]: each for each in DIRECTIONS}
 def _of_an_op(pattern: Pattern, name: str, arguments: list[Any]) -> Pattern:
     base = name.removesuffix("AnyOrder")
     opcode = "compare" if base in _COMPARISONS else opcode_named(base)
-    pattern = pattern.where(lambda x: is_op(x, (opcode,)))
+    pattern = replace(pattern, opcodes=(opcode,)).testing(lambda x, how: _is(x.opcode, opcode, how))
     if opcode == "custom-call" and arguments and isinstance(arguments[0], Range):
         arguments, pattern = (
             arguments[1:],
@@ -165,18 +234,22 @@ def _of_an_op(pattern: Pattern, name: str, arguments: list[Any]) -> Pattern:
     )
 
 
-def _pattern(name: str, *arguments: Any) -> Pattern:
-    has_capture = bool(arguments) and isinstance(arguments[0], Pointer)
-    pattern, rest = (
-        Pattern((), arguments[0] if has_capture else None, world.offset),
-        list(arguments[has_capture:]),
-    )
-    if name in ("AnyOf", "AllOf"):
-        combine = any if name == "AnyOf" else all
-        return pattern.testing(lambda x, captures: combine(each.matches(x, captures) for each in rest))
+def _plain_pattern(name: str, *rest: Any) -> Pattern:
+    pattern = Pattern((), origin=world.offset)
+    if name == "AnyOf":
+        opcodes = [each.opcodes for each in rest]
+        return replace(pattern, opcodes=sum(opcodes, ()) * all(opcodes)).testing(partial(_any_of, rest))
+    if name == "AllOf":
+        return pattern.testing(lambda x, how: all(each.matches(x, how) for each in rest))
     if name in _SHORTHANDS:
         return _METHODS[_SHORTHANDS[name]](pattern, *rest)
-    return pattern if name in ("Op", "Shape") and not rest else _of_an_op(pattern, name, rest)
+    return pattern if name in ("Op", "Shape") and not rest else _of_an_op(pattern, name, [*rest])
+
+
+def _pattern(name: str, *arguments: Any) -> Pattern:
+    has_capture = bool(arguments) and isinstance(arguments[0], Pointer)
+    pattern = _keyed(name, partial(_plain_pattern, name), *arguments[has_capture:])
+    return replace(pattern, capture=arguments[0]) if has_capture else pattern
 
 
 def _constructor(scope: str, name: str) -> Model | None:

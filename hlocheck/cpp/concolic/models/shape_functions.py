@@ -45,7 +45,7 @@ def without_ones(shape: Shape) -> Shape:
 def _permuted(permutation: Any, shape: Shape) -> Shape:
     axes = permutation_of(permutation)
     world.require(len(axes) == len(shape.sizes), "a permutation has another length than its shape")
-    layout = shape.layout.changed(lambda order: (inverse(axes)[each] for each in order))
+    layout = shape.layout.changed(lambda order: (inverse(axes)[each] for each in order), ("permute", *axes))
     return Shape.of(shape.type, (shape.sizes[each] for each in axes), layout)
 
 

@@ -40,9 +40,10 @@ class Layout(Mutable):
         twin.own = self.own and self.own.copy()
         return twin
 
-    def changed(self, change: Callable[[tuple[int, ...]], Iterable[int]]) -> "Layout":
+    def changed(self, change: Callable[[tuple[int, ...]], Iterable[int]], how: Hashable) -> "Layout":
+        """`how` tells this change from any other."""
         before = self.copy()
-        return Layout(lambda: tuple(change(before.order)), object())
+        return Layout(lambda: tuple(change(before.order)), (before.snapshot(), how))
 
     def equals(self, other: Any) -> Truth:
         a, b = sorted((self.lazy, other.lazy), key=lambda each: not isinstance(each, Lazy))
@@ -132,7 +133,9 @@ class Shape(Mutable):
     def without(self, axes: Iterable[int]) -> "Shape":
         gone = {at(range(len(self.sizes)), each) for each in axes}
         kept = [each for each in range(len(self.sizes)) if each not in gone]
-        layout = self.layout.changed(lambda order: (kept.index(x) for x in order if x in kept))
+        layout = self.layout.changed(
+            lambda order: (kept.index(x) for x in order if x in kept), ("keep", *kept)
+        )
         return Shape.of(self.type, (self.sizes[each] for each in kept), layout)
 
     def copy(self) -> Self:
@@ -181,7 +184,7 @@ def _set_size(shape: Shape, axis: Any, size: Any, *_: Any) -> None:
 
 @method(Shape, "add_dimensions")
 def _add_size(shape: Shape, size: Any) -> None:
-    layout = shape.layout.changed(lambda order: (len(order), *order))
+    layout = shape.layout.changed(lambda order: (len(order), *order), "add")
     shape.become(Shape.of(shape.type, [*shape.sizes, integer(size)], layout))
 
 
