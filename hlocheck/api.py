@@ -173,7 +173,8 @@ def guard(
 ) -> Guards:
     """Propose proved fixes for whatever `parse` takes, or for the rules of it that are in `names`."""
     with _session(**options) as session:
-        return _finished(session, guard_rules(session, Inputs(session, rules, types, when, names).rules))
+        inputs = Inputs(session, rules, types, when, names)
+        return _finished(session, guard_rules(session, inputs.rules, inputs.extractions))
 
 
 @_takes(f"{_CONFIRMING} engine {_PROVING} rank cache")

@@ -5,6 +5,8 @@ from dataclasses import replace
 
 from hlocheck.errors import InputError
 from hlocheck.ir.kinds import Level, Verdict
+from hlocheck.ir.rule import Rule
+from hlocheck.ir.types import TYPES
 from hlocheck.results.records import (
     BUILD,
     LIVE,
@@ -21,6 +23,8 @@ from hlocheck.results.sites import ExaminedLine, Example
 from hlocheck.runtime.executors import ending_of
 from hlocheck.runtime.jobs import Job
 from hlocheck.runtime.session import Session
+from hlocheck.semantics.ops.instance import Instance
+from hlocheck.semantics.ops.table import has_opcodes
 from hlocheck.xla.built.driver import Driver, DriverFailed
 from hlocheck.xla.built.runs import run_of_pass
 from hlocheck.xla.confirmation.confirmer import Confirmer
@@ -56,6 +60,22 @@ def examples_of(line: ExaminedLine, file: str, rank: int) -> Iterator[Example]:
     if is_proved and line.proved and line.example and line.example.result.verdict is not Verdict.UNSOUND:
         found.append(replace(line.example, result=_as_proved(line.example.result, line, line.proved)))
     return (replace(each, result=replace(each.result, source=Source(file, line.line))) for each in found)
+
+
+def with_modules(rule: Rule, result: RuleResult) -> RuleResult:
+    """Gives each finding of an elementwise rule from C++ its left side, as a module."""
+    if not (result.findings and result.source and result.source.is_cpp and has_opcodes(rule.lhs)):
+        return result
+    from hlocheck.xla.hlo.writer import RuleModules  # slow to import
+
+    def module(finding: Finding) -> str | None:
+        instance = Instance(rule, TYPES[finding.type])
+        if finding.sizes or any(each.shape for each in instance.variables):
+            return None
+        inputs = dict.fromkeys(rule.const, "1") | finding.inputs  # a wrong type needs no inputs
+        return RuleModules(instance, inputs).of(instance.written_lhs)
+
+    return replace(result, findings=tuple(replace(x, module=module(x)) for x in result.findings))
 
 
 def with_own_name(example: Example, taken: set[str]) -> Example:

@@ -13,7 +13,6 @@ from hlocheck.results.extract import Extraction
 from hlocheck.runtime.jobs import Job
 from hlocheck.runtime.session import Session
 
-CPP_SUFFIXES = (".cc", ".cpp", ".cxx", ".c++", ".h", ".hpp")
 _MOST_SECONDS = 600
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from hlocheck.commands.extract import CPP_SUFFIXES, extract_file
+from hlocheck.commands.extract import extract_file
 from hlocheck.commands.sites import with_shapes
 from hlocheck.errors import InputError, Place, Problem, suggest
 from hlocheck.ir.rule import Rule
@@ -14,7 +14,7 @@ from hlocheck.language.load import Loader, RuleText, shipped
 from hlocheck.language.printer import print_rule
 from hlocheck.options import Words, listed
 from hlocheck.results.extract import Extraction
-from hlocheck.results.records import Report
+from hlocheck.results.records import CPP_SUFFIXES, Report
 from hlocheck.runtime.session import Session
 from hlocheck.xla.built.driver import Driver
 

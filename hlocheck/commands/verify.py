@@ -5,7 +5,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import replace
 
-from hlocheck.commands.examples import confirmed_without_a_rule
+from hlocheck.commands.examples import confirmed_without_a_rule, with_modules
 from hlocheck.errors import InputError, InternalError, Problem
 from hlocheck.ir.rule import Rule
 from hlocheck.ir.types import ElementType
@@ -75,9 +75,10 @@ class Verification:
 
     def outcome(self, rule: Rule) -> RuleResult | Problem:
         outcome = merge(rule, [self._result(rule, *each) for each in self._keys(rule).items()])
-        if self._options.pursue_expectations and isinstance(outcome, RuleResult):
-            return hold_to_expectations(rule, outcome)
-        return outcome
+        if isinstance(outcome, Problem):
+            return outcome
+        outcome = with_modules(rule, outcome)
+        return hold_to_expectations(rule, outcome) if self._options.pursue_expectations else outcome
 
 
 def verify_rules(

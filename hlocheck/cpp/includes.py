@@ -12,11 +12,14 @@ Included = tuple[tuple[str, str], ...]
 _INCLUDE = re.compile(r'^\s*#\s*include\s*"(\w[\w/-]*)\.h"', re.MULTILINE)
 
 
+def included_stems(source: str, file: str) -> list[list[str]]:
+    """The paths that each include may mean, without `.h`. It may start from any folder above `file`."""
+    return [[str(x / each) for x in PurePosixPath(file).parents] for each in _INCLUDE.findall(source)]
+
+
 def included_by(source: str, file: str, read: Callable[[list[str]], Mapping[str, str]]) -> Included:
-    """`read` gives the texts of those paths that exist. An include may start from any folder above `file`."""
-    stems = [
-        [str(folder / each) for folder in PurePosixPath(file).parents] for each in _INCLUDE.findall(source)
-    ]
+    """`read` gives the texts of those paths that exist."""
+    stems = included_stems(source, file)
     texts = read([stem + suffix for each in stems for stem in each for suffix in (".h", ".cc")])
     found = (next((x for x in each if f"{x}.h" in texts), None) for each in stems)
     own = str(PurePosixPath(file).with_suffix(""))

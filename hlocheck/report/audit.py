@@ -120,8 +120,13 @@ def conclusion(audit: Audit) -> str:
         return "The audit is incomplete: " + (
             "it was interrupted." if audit.interrupted else "the input has an error."
         )
-    others = [f"{counted(len(audit.not_looked_at), 'other file')} not looked at"] * bool(audit.not_looked_at)
-    if not (audit.files or audit.passes or audit.skipped_commits or (audit.tests and audit.tests.in_patch)):
+    count = len(audit.not_looked_at) - len(audit.helpers)
+    others = [f"{counted(count, 'other file')} not looked at"] * bool(count)
+    others += [f"of {some_paths(audit.helpers)} only the simplifier's helpers were read"] * bool(
+        audit.helpers
+    )
+    has_code = audit.files or audit.passes or audit.helpers
+    if not (has_code or audit.skipped_commits or (audit.tests and audit.tests.in_patch)):
         return f"{'; '.join(['The change touches no simplifier and no other pass', *others])}."
     changes = Counter(rule.change for rule in audit.rules)
     counts = [
@@ -195,7 +200,8 @@ def unverified_lines(audit: Audit, verbose: bool) -> Iterator[Text]:
     if audit.skipped_commits:
         yield line(0, ("not read", "bold magenta"), f"  {skipped_sentence(audit)}")
     if audit.not_looked_at:
-        paths = some_paths(audit.not_looked_at, most=len(audit.not_looked_at) if verbose else _MOST_PATHS)
+        named = [x + " (but for what a simplifier calls)" * (x in audit.helpers) for x in audit.not_looked_at]
+        paths = some_paths(named, most=len(named) if verbose else _MOST_PATHS)
         yield line(0, ("not looked at", "bold"), f"  {paths}")
     if audit.not_checked:
         yield line(0, ("not checked", "bold"), f"  {'; '.join(audit.not_checked)}")

@@ -64,7 +64,7 @@ def proposal_lines(rule: GuardedRule, proposal: Proposal) -> Iterator[Text]:
     yield _comment("Verified from the text below: ", label(proposal.verdict), f".{left}")
     if proposal.cpp and rule.source:
         has_names = re.search(r"->|\w\(\w+, ", proposal.cpp)
-        naming = "; `a` is the instruction for A, and so on" * bool(has_names)
+        naming = "; `a` is the instruction for A, and so on" * bool(has_names and not rule.cpp_names)
         yield _comment(f"At line {rule.source.line}, rewrite only if `is_safe`{naming}:")
         yield from _quoted(proposal.cpp)
     heading, *rest = proposal.text.splitlines()
@@ -90,7 +90,7 @@ def rule_lines(rule: GuardedRule) -> Iterator[Text]:
         yield from proposal_lines(rule, proposal)
     if rule.regression_test:
         yield _comment(f"A regression test for {rule.name}:")
-        yield from _quoted(rule.regression_test)
+        yield from _quoted(rule.test_f or rule.regression_test)
         yield Text()
 
 

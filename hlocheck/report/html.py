@@ -62,7 +62,7 @@ def _remarks(rule: RuleResult) -> Iterator[str]:
     if isinstance(rule, GuardedRule):
         yield f"No proposal: {rule.reason}." if rule.reason else ""
         yield from (_plain(guards.proposal_lines(rule, each)) for each in rule.proposals)
-        yield rule.regression_test or ""
+        yield rule.test_f or rule.regression_test or ""
 
 
 def _guarded(rule: RuleResult, finding: Finding) -> RuleResult:

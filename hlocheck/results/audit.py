@@ -134,6 +134,7 @@ class Audit(Result):
     skipped_commits: int = 0  # commits of a long history that change C++ but no simplifier
     builds: tuple[Build, ...] = ()
     max_rank: int | None = None  # set if a proof of changed code holds only up to this rank
+    helpers: tuple[str, ...] = ()  # of the files `not_looked_at`, those whose helpers of a simplifier were
 
     @property
     def exit_code(self) -> int:

@@ -1,6 +1,6 @@
 """The result of `guard`. These classes are its JSON report."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from hlocheck.errors import Problem
 from hlocheck.ir.kinds import Verdict
@@ -44,6 +44,8 @@ class GuardedRule(RuleResult):
     reason: str | None = None
     out_of_time: bool = False
     regression_test: str | None = None
+    test_f: str | None = None  # the same, as a test for XLA's own suite
+    cpp_names: dict[str, str] = field(default_factory=dict)  # what the site calls each variable
 
     @property
     def exit_code(self) -> int:

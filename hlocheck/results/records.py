@@ -19,6 +19,8 @@ FORMAT = 1
 LIVE, REPRODUCED, NOT_REPRODUCED = "live", "reproduced", "not_reproduced"
 EXTRACTED, SKIPPED = "extracted", "skipped"
 AS_EXTRACTED, OTHERWISE, NOT_AT_ALL, NOT_TRIED = "as extracted", "otherwise", "not at all", "not tried"
+CPP_SUFFIXES = (".cc", ".cpp", ".cxx", ".c++", ".h", ".hpp")
+EXAMPLE_HEADING = "HloModule m\n"  # starts the module of a path through C++, which no extracted rule has
 FAILS = "fails"  # a build crashes on the rule's left side, or makes an ill-formed module of it
 BUILT, NOT_BUILT = "built", "not built"
 NO_RESULT = "(no well-formed result)"  # the right side of a rewrite that crashes or is ill-formed
@@ -163,6 +165,10 @@ class Undecided(Result):
 class Source(Result):
     file: str
     line: int | None = None
+
+    @property
+    def is_cpp(self) -> bool:
+        return self.file.lower().endswith(CPP_SUFFIXES)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -100,3 +100,7 @@ class ExaminedPatch:
     gaps: dict[int, str] = field(default_factory=dict)
     new: Coverage = field(default_factory=Coverage)
     old: Coverage = field(default_factory=Coverage)
+
+    @property
+    def has_error(self) -> bool:
+        return any(each.error for each in self.lines)

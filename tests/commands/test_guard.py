@@ -229,3 +229,32 @@ def test_the_shipped_fix_has_the_guards_that_the_command_gives():
     (result,) = hlocheck.guard(ROOT / "rules/log_pow.rule", timeout=200).rules
     assert list(shipped) == [each.name for each in result.proposals]
     assert shipped["log_pow_guarded"].when is hlocheck.parse(named(result, "guarded").text)[0].when
+
+
+NAMED = """HloInstruction *base, *power;
+if (Match(hlo, m::Log(m::Power(m::Op(&base), m::Op(&power))))) {
+  HloInstruction* inner = hlo->AddInstruction(HloInstruction::CreateUnary(hlo->shape(), HloOpcode::kLog, base));
+  return ReplaceWithNewInstruction(hlo, HloInstruction::CreateBinary(hlo->shape(), HloOpcode::kMultiply, inner, power));
+}"""
+UNNAMED = """if (Match(hlo, m::Abs(m::Negate(m::Op())))) {
+  return ReplaceInstruction(hlo, hlo->mutable_operand(0)->mutable_operand(0));
+}"""
+
+
+@pytest.mark.parametrize(
+    ("op", "body", "names", "pattern"),
+    [
+        ("Log", NAMED, {"A": "base", "B": "power"}, "m::Log(m::Power(m::Parameter(0), m::Parameter(1)))"),
+        ("Abs", UNNAMED, {"A": "hlo->operand(0)->operand(0)"}, "m::Abs(m::Negate(m::Parameter(0)))"),
+    ],
+    ids=["captured", "reached by operands"],
+)
+def test_the_cpp_of_a_file_has_the_names_of_its_site(tmp_path, op, body, names, pattern):
+    source = (
+        f"namespace m = match;\nStatus V::Handle{op}(HloInstruction* hlo) {{ {body} return OkStatus(); }}"
+    )
+    (path := tmp_path / "simplifier.cc").write_text(source)
+    (result,) = hlocheck.guard(path, types="f32", timeout=10, jobs=1).rules
+    assert result.cpp_names == names and f"GmockMatch({pattern})" in result.test_f
+    assert any(f"{names['A']}->shape()" in (each.cpp or "") for each in result.proposals)
+    assert "ENTRY" in result.findings[0].module

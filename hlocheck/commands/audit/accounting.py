@@ -103,6 +103,11 @@ class Accounting:
         unread = [each for each in self._changes if each.reason]
         return handover(self._edits, self._obstacles, self._versions, unread, self._final) if unread else None
 
+    def give_up(self) -> None:
+        """Marks every change as one that no comparison of rules has read."""
+        for change in (each for each in self._changes if each not in self._final):
+            change.reason = NOT_ELEMENTWISE
+
     def _find_changes(self) -> Iterator[ChangedCode]:
         edits = self._edits
         items = list(edits.items)

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from hlocheck.commands.audit.changed_code import unread_in_pass
-from hlocheck.commands.audit.difference import Difference, compare
-from hlocheck.commands.audit.versions import Change, ChangedHeader, Versions
+from hlocheck.commands.audit.difference import Difference, compare, compare_helpers
+from hlocheck.commands.audit.versions import Change, ChangedHeader, Helpers, Versions
 from hlocheck.errors import InputError, InternalError
 from hlocheck.runtime.executors import ending_of
 from hlocheck.runtime.jobs import Job
@@ -20,10 +20,11 @@ _SECONDS_A_CHANGE = 600
 
 
 def compare_files(
-    files: Versions, passes: Versions, headers: tuple[ChangedHeader, ...]
+    files: Versions, passes: Versions, headers: tuple[ChangedHeader, ...], helpers: tuple[Helpers, ...]
 ) -> Iterator[list[Difference]]:
     unread = (code for versions in passes for code in unread_in_pass(*versions, headers))
-    yield [*(compare(*versions, headers) for versions in files), Difference(unread=tuple(unread))]
+    found = [*(compare(*versions, headers) for versions in files), *map(compare_helpers, helpers)]
+    yield [*found, Difference(unread=tuple(unread))]
 
 
 def _started(session: Session, read: Callable[[], Change]) -> Compared:
@@ -31,8 +32,8 @@ def _started(session: Session, read: Callable[[], Change]) -> Compared:
         change = read()
     except InputError as error:
         return partial(_raise, error)
-    arguments = change.files, change.passes, change.headers
-    if (known := session.cache.get(arguments)) or not (change.files or change.passes):
+    arguments = change.files, change.passes, change.headers, change.helpers
+    if (known := session.cache.get(arguments)) or not (change.files or change.passes or change.helpers):
         return lambda: (change, lambda: known or [])
     job = session.submit(Job(compare_files, *arguments), _SECONDS_A_CHANGE)
 

@@ -11,7 +11,7 @@ from hlocheck.commands.audit.accounting import Accounting, Extracted
 from hlocheck.commands.audit.fingerprints import Fingerprints, follow_renames
 from hlocheck.commands.audit.handover import Handover
 from hlocheck.commands.audit.pairing import Pair, pair_rules
-from hlocheck.commands.audit.versions import ChangedHeader, Version
+from hlocheck.commands.audit.versions import ChangedHeader, Helpers, Version
 from hlocheck.cpp.account import Account, is_elementwise
 from hlocheck.cpp.parsing.unit import Unit
 from hlocheck.cpp.rules.translate import NO_SIGN, NO_SUCH_PATTERN
@@ -42,6 +42,7 @@ class Difference:
     was_compared: bool = False  # false if every change was harmless
     in_any_order: frozenset[Rule] = frozenset()  # new rules whose code ignores the order of a `compare`
     handover: Handover | None = None
+    helpers: Helpers | None = None  # set if its lines are those of the longer texts that this has
 
 
 def _read(side: Fingerprints, roots: set[str], names: set[str]) -> _Reading:
@@ -147,6 +148,15 @@ def compare(
     )
     in_any_order = frozenset(rule for rule in after.rules if rule.name in accounting.rules_in_any_order)
     return Difference(pairs, tuple(touched), accounting.unread, True, in_any_order, accounting.handover)
+
+
+def compare_helpers(helpers: Helpers) -> Difference:
+    """The rules of elementwise ops rest on models of the helpers, so all is left to the run with shapes."""
+    accounting = Accounting(helpers.old, helpers.new)
+    accounting.give_up()
+    return Difference(
+        (), (), accounting.unread, not accounting.is_empty, handover=accounting.handover, helpers=helpers
+    )
 
 
 def _extracted(reading: _Reading, changed: list[Rule | None]) -> Extracted:

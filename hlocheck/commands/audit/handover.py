@@ -33,8 +33,8 @@ _UNSEEN_CARE = re.compile(
 # With one of these, even added code may do harm that a run does not show.
 _UNSEEN_EFFECT = re.compile(
     r"""clear_\w*(sharding|layout) | set_\w*(sharding|layout|attributes|precision|algorithm) | Identical
-      | \w*precision_config | DefaultPrecisionConfig | ComparisonType | ComparisonOrder | kFloatTotalOrder
-      | int | int(8|16|32)_t | uint\w* | unsigned | size_t | short | char | float | volatile""",
+      | mutable_precision_config | DefaultPrecisionConfig | ComparisonType | ComparisonOrder | kFloatTotalOrder
+      | int(8|16)_t | uint(8|16|32)_t | unsigned | short | char | float | volatile""",
     re.VERBOSE,
 )
 
@@ -112,11 +112,7 @@ class _Chooser:
             return reason
         for word in (*statement.form, *vocabulary.type_comparisons(statement)):
             is_lost = file.is_old and statement not in self.gone and self._lost[word]
-            is_come = (
-                not file.is_old
-                and self._come[word]
-                and not (word == "int" and statement.kind == "for_statement")
-            )
+            is_come = not file.is_old and self._come[word]
             if (is_lost and (word == vocabulary.TYPE_COMPARISON or _UNSEEN_CARE.fullmatch(word))) or (
                 is_come and _UNSEEN_EFFECT.fullmatch(word)
             ):

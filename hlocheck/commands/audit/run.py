@@ -18,7 +18,7 @@ from hlocheck.commands.audit.shapes import with_shapes
 from hlocheck.commands.audit.total_order import in_total_order
 from hlocheck.commands.audit.versions import Change
 from hlocheck.commands.check.run import ModuleChecker
-from hlocheck.commands.examples import confirmed, with_own_name
+from hlocheck.commands.examples import confirmed, with_modules, with_own_name
 from hlocheck.commands.verify import Verification
 from hlocheck.errors import InputError, Problem
 from hlocheck.ir.kinds import Level, Verdict
@@ -53,7 +53,8 @@ _NOT_CHECKED = (
     "layouts and shardings",
     "ops whose operands differ in precision",
     "a scalar as the bound of a `clamp` or the predicate of a `select`",
-    "the `result_accuracy` of an op",
+    "the `result_accuracy` of an op, and which precision a new `dot` gets",
+    "overflow in the C++'s arithmetic on sizes",
     "floats of 8 bits and types of fewer",
     "whether other code relies on a rewrite that now fires less often",
     "whether rewrites undo each other for ever",
@@ -135,6 +136,7 @@ class _Auditor:
         if pair.new is None:
             return AuditedRule(**vars(before), change=REMOVED, commit=commit)
         result, new_errors = self._blamed(pair.old, pair.new)
+        result = with_modules(pair.new, result)
         if self._options.confirm:
             result = self._confirmer.confirm(pair.new, result)
             if builds and result.findings and (driver := builds.driver_for(pair.new)):
@@ -218,6 +220,11 @@ class _Auditor:
             tests=tests,
             unread=tuple(replace(code, commit=change.commit) for code in unread),
             passes=tuple(new.file if new.source else new.header_file for _, new in change.passes),
+            helpers=tuple(
+                dict.fromkeys(
+                    x.file for each in change.helpers for x in each.new_splices if x.file in change.others
+                )
+            ),
             not_looked_at=change.others,
             not_checked=_NOT_CHECKED if any(each.was_compared for each in differences) else (),
             skipped_commits=change.skipped_commits,
@@ -262,6 +269,7 @@ def audit_changes(
         else None,
         unread=tuple(code for each in audits for code in each.unread),
         passes=tuple(dict.fromkeys(file for each in audits for file in each.passes)),
+        helpers=tuple(dict.fromkeys(file for each in audits for file in each.helpers)),
         not_looked_at=tuple(dict.fromkeys(file for each in audits for file in each.not_looked_at)),
         not_checked=tuple(dict.fromkeys(limit for each in audits for limit in each.not_checked)),
         max_rank=min((each.max_rank for each in audits if each.max_rank is not None), default=None),

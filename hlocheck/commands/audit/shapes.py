@@ -1,26 +1,31 @@
 """The second half of an audit: the changed code that is still unread is run on graphs with shapes."""
 
+import re
+import time
 from collections.abc import Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import or_
 
 from hlocheck.commands.audit.difference import Difference
 from hlocheck.commands.audit.handover import Handover
-from hlocheck.commands.audit.versions import Tree
+from hlocheck.commands.audit.versions import Helpers, Tree
 from hlocheck.commands.examples import examples_of
 from hlocheck.cpp.includes import included_by
 from hlocheck.options import Options
 from hlocheck.results.audit import CHANGED, REMOVED, UnreadCode
+from hlocheck.results.records import Source
 from hlocheck.results.sites import ChangedSource, Coverage, ExaminedPatch, Example
 from hlocheck.runtime.executors import ending_of
-from hlocheck.runtime.jobs import Job
+from hlocheck.runtime.jobs import Ending, Job
 from hlocheck.runtime.session import Session
 
-_TIMEOUTS_A_PATCH = 4
-_MOST_HANDLERS = 12
-_GRACE_SECONDS = 20  # a proof that is under way when the time ends is finished first
+_TIMEOUTS_A_PATCH, _TIMEOUTS_WITHOUT_HOPE = 1.5, 0.6
+_OVERBOOKING = 3
+_GRACE_SECONDS = 8  # a proof that is under way when the time ends is finished first
 _MOOT = "only the rewrites of elementwise ops are read"
+_NO_HANDLER = "no handler that could be run calls it"
 _NO_PROOF = "it was run with shapes, but that gave no proof"
 
 
@@ -42,18 +47,27 @@ def _examine_patch(
     return examine_patch(old, new, name, options, new_only, seconds)
 
 
+def _seconds_for(left: float, handlers: int, workers: int) -> float:
+    """The time of the next of some handlers. Most need far less than their share, so it gets more."""
+    return min(left, left * _OVERBOOKING / -(-handlers // workers))
+
+
 def _examined(session: Session, plan: Handover, names: list[str], new_only: bool) -> dict[str, ExaminedPatch]:
-    options = session.options
-    seconds = options.timeout * _TIMEOUTS_A_PATCH / -(-len(names) // options.worker_count)
-    arguments = {name: (plan.old, plan.new, name, options, new_only, seconds) for name in names}
-    jobs = {
-        name: session.submit(Job(_examine_patch, *each), seconds + _GRACE_SECONDS)
-        for name, each in arguments.items()
-    }
-    found = {}
-    for name, job in jobs.items():
-        session.observer.status(f"running {name} with shapes")
-        found[name] = ending_of(job).last or ExaminedPatch()
+    """Stops at the first error. Once a pass is ruled out, the time is cut, since only an error is sought."""
+    options, started, waiting = session.options, time.monotonic(), list(names)
+    found, running = dict.fromkeys(names, ExaminedPatch()), dict[Future[Ending[ExaminedPatch]], str]()
+    while (waiting or running) and not any(each.has_error for each in found.values()):
+        has_hope = not plan.rest and not any(each.gaps for each in found.values())
+        timeouts = _TIMEOUTS_A_PATCH if has_hope else _TIMEOUTS_WITHOUT_HOPE
+        left = started + options.timeout * timeouts - time.monotonic()
+        waiting = waiting if left > 0 else []
+        while waiting and len(running) < options.worker_count:
+            seconds = _seconds_for(left, len(waiting), options.worker_count)
+            job = Job(_examine_patch, plan.old, plan.new, waiting[0], options, new_only, seconds)
+            running[session.submit(job, seconds + _GRACE_SECONDS)] = waiting.pop(0)
+        session.observer.status(f"running {', '.join(running.values())} with shapes")
+        for done in wait(running, return_when=FIRST_COMPLETED).done:
+            found[running.pop(done)] = ending_of(done).last or ExaminedPatch()
     return found
 
 
@@ -96,20 +110,18 @@ def _with_helpers(plan: Handover, trees: tuple[Tree, Tree]) -> Handover:
     return replace(plan, old=old, new=new)
 
 
-def with_shapes(
+def _with_shapes(
     session: Session, difference: Difference, trees: tuple[Tree, Tree] | None, new_only: bool
 ) -> WithShapes:
     plan = difference.handover
     names = [each for each in plan.handlers if each in plan.new.handlers] if plan else []
-    if not plan or not 0 < len(names) <= _MOST_HANDLERS:
+    if not plan or not names:
         return WithShapes(difference)
     plan = _with_helpers(plan, trees) if trees else plan
     found, rank = _examined(session, plan, names, new_only), session.options.rank
     lines = [line for each in found.values() for line in each.lines]
-    has_error, changed = (
-        any(each.error for each in lines),
-        {_line_at(plan.new, each) for each in plan.new.tokens},
-    )
+    has_error = any(each.has_error for each in found.values())
+    changed = {_line_at(plan.new, each) for each in plan.new.tokens}
     # A proof at a site that the patch left alone is no news.
     shown = (each if each.line in changed else replace(each, example=None) for each in lines)
     examples = {
@@ -136,3 +148,30 @@ def with_shapes(
         added,
         None if has_error or doubts or plan.rest else min(x.rank for x in found.values()),
     )
+
+
+def _in_own_file(code: UnreadCode, helpers: Helpers) -> UnreadCode:
+    def spelled(match: re.Match[str]) -> str:
+        file, line = helpers.place_of(int(match[1]))
+        return f"line {line} of {file.rpartition('/')[2]}"
+
+    file, line = helpers.place_of(code.line, code.change == REMOVED)
+    reason = _NO_HANDLER if _MOOT in code.reason else re.sub(r"\bline (\d+)", spelled, code.reason)
+    return replace(code, file=file, line=line, last_line=line + code.last_line - code.line, reason=reason)
+
+
+def _at_own_line(example: Example, helpers: Helpers) -> Example:
+    source = example.result.source
+    assert source and source.line
+    return replace(example, result=replace(example.result, source=Source(*helpers.place_of(source.line))))
+
+
+def with_shapes(
+    session: Session, difference: Difference, trees: tuple[Tree, Tree] | None, new_only: bool
+) -> WithShapes:
+    found = _with_shapes(session, difference, trees, new_only)
+    if not (helpers := difference.helpers):
+        return found
+    unread = tuple(_in_own_file(each, helpers) for each in found.difference.unread)
+    examples = tuple(_at_own_line(each, helpers) for each in found.examples)
+    return replace(found, difference=replace(found.difference, unread=unread), examples=examples)

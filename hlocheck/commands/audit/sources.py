@@ -8,15 +8,20 @@ from functools import partial
 from pathlib import Path
 
 from hlocheck.commands.audit.diffs import NO_FILE, read_patch
+from hlocheck.commands.audit.folders import tree_of_folder
 from hlocheck.commands.audit.git import Repository
+from hlocheck.commands.audit.helpers import changed_helpers
 from hlocheck.commands.audit.passes import Passes
 from hlocheck.commands.audit.patch import apply_patch, needs_the_repository, plain_path
+from hlocheck.commands.audit.touched import change_between
 from hlocheck.commands.audit.versions import Change, Tree, Version
 from hlocheck.commands.extract import read_source
 from hlocheck.cpp.account import require_handlers
+from hlocheck.cpp.includes import files_on_disk, included_stems
 from hlocheck.cpp.parsing.unit import Unit
 from hlocheck.errors import InputError, Place
 from hlocheck.language.limits import MAX_PATCH_BYTES
+from hlocheck.xla.built.sources import split_root
 
 _MOST_OTHER_COMMITS = 500
 
@@ -39,8 +44,27 @@ def _holds_a_pass(version: Version) -> bool:
     return Passes().holds_one(tree, list(tree.blobs))
 
 
+def _with_checkouts(change: Change) -> Change:
+    """Adds the files that two simplifiers include, if each lies in a folder with XLA's layout."""
+    ((old, new),) = change.files
+    stems = [included_stems(new.source, Path(each.file).absolute().as_posix()) for each in (old, new)]
+    roots = [split_root(Path(each.file).absolute().as_posix()) for each in (old, new)]
+    if not all(root for root, _ in roots):
+        return change
+    trees, prefix = [], split_root(new.file)[0]
+    for (root, _), found in zip(roots, stems, strict=True):
+        texts = files_on_disk([x + suffix for each in found for x in each for suffix in (".h", ".cc")])
+        own = {new.file: new.source, new.header_file: new.header}
+        trees.append(Tree({}).edited({prefix + x.removeprefix(root): y for x, y in texts.items()} | own))
+    others = tuple(sorted({path for path, _ in trees[0].blobs.items() ^ trees[1].blobs.items()}))
+    helpers = tuple(changed_helpers(trees[0], trees[1], others))
+    return replace(change, others=change.others + others, helpers=helpers, trees=(trees[0], trees[1]))
+
+
 def _of_two_files(old_path: Path, new_path: Path) -> Change:
     """Makes a change of two files. A file with handlers is read as a simplifier, whatever its name."""
+    if old_path.is_dir() and new_path.is_dir():
+        return change_between(tree_of_folder(old_path), tree_of_folder(new_path), Passes())
     old, new = (Version(str(path), *read_source(path)) for path in (old_path, new_path))
     lone = (
         tuple(each.header_file for each in (old, new) if each.header)
@@ -56,7 +80,7 @@ def _of_two_files(old_path: Path, new_path: Path) -> Change:
         if not any(map(_holds_a_pass, (old, new))):
             raise
         return Change((), passes=((old, new),), others=lone)
-    return Change(((old, new),), others=lone)
+    return _with_checkouts(Change(((old, new),), others=lone))
 
 
 def _patch_text(path: Path) -> str:
@@ -75,11 +99,20 @@ def _patch_text(path: Path) -> str:
     return data.decode("utf-8-sig", errors="replace")
 
 
+def _is_a_plain_checkout(folder: Path) -> bool:
+    """Whether it has XLA's layout, and git knows nothing of it."""
+    is_in_git = any((each / ".git").exists() for each in (folder, *folder.absolute().parents))
+    return (folder / "xla").is_dir() and not is_in_git
+
+
 def _patched(request: Request, patch: Path) -> Change:
     text = _patch_text(patch)
     diffs = read_patch(text, str(patch))
     cpp, change = list(filter(needs_the_repository, diffs)), Change(())
-    if cpp or request.revision is not None:
+    if cpp and request.revision is None and _is_a_plain_checkout(request.repo):
+        before = tree_of_folder(request.repo)
+        change = change_between(before, apply_patch(cpp, before), Passes())
+    elif cpp or request.revision is not None:
         repository = Repository(request.repo)
         before = repository.tree(repository.commit(request.revision or "HEAD"))
         change = repository.change(before, apply_patch(cpp, before))
@@ -90,7 +123,7 @@ def _patched(request: Request, patch: Path) -> Change:
 
 def _changes_a_pass(repository: Repository, commit: str) -> bool:
     try:
-        return bool(repository.of_commit(commit).passes)
+        return bool((change := repository.of_commit(commit)).passes or change.helpers)
     except InputError:
         return True  # the error is reported when the commit is audited
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from hlocheck.commands.audit.headers import changed_headers
+from hlocheck.commands.audit.helpers import changed_helpers
 from hlocheck.commands.audit.passes import Passes
 from hlocheck.commands.audit.versions import (
     Change,
@@ -78,5 +79,10 @@ def change_between(old: Tree, new: Tree, passes: Passes) -> Change:
     rest = tuple(path for path in paths if sources.get(path) not in (*simplifiers, *other_passes))
     headers = [path for path in rest if path.endswith(".h") and (files or others)]
     return Change(
-        files, passes=others, others=rest, headers=changed_headers(headers, old, new), trees=(old, new)
+        files,
+        passes=others,
+        others=rest,
+        headers=changed_headers(headers, old, new),
+        helpers=tuple(changed_helpers(old, new, rest)),
+        trees=(old, new),
     )

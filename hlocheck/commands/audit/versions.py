@@ -37,6 +37,31 @@ class ChangedHeader:
 
 
 @dataclass(frozen=True)
+class Splice:
+    """From the line `start` on, a text has the lines of another file from `line` on."""
+
+    start: int
+    file: str
+    line: int
+
+
+@dataclass(frozen=True)
+class Helpers:
+    """A simplifier with the old and with the new version of its helpers in other files appended."""
+
+    old: Version
+    new: Version
+    old_splices: tuple[Splice, ...]
+    new_splices: tuple[Splice, ...]
+
+    def place_of(self, line: int, is_old: bool = False) -> tuple[str, int]:
+        """The file and the line that a line of the longer text comes from."""
+        splices = (each for each in reversed(self.old_splices if is_old else self.new_splices))
+        last = next((each for each in splices if each.start <= line), Splice(1, self.new.file, 1))
+        return last.file, last.line + line - last.start
+
+
+@dataclass(frozen=True)
 class Change:
     """A change is one commit or patch. `files` has both versions of each simplifier that it touches, `passes`
     has those of each other pass, and `others` has the paths of the remaining files."""
@@ -49,6 +74,7 @@ class Change:
     others: tuple[str, ...] = ()
     skipped_commits: int = 0
     headers: tuple[ChangedHeader, ...] = ()  # those among `others`
+    helpers: tuple[Helpers, ...] = ()
     trees: "tuple[Tree, Tree] | None" = field(default=None, compare=False, repr=False)  # the old, and the new
 
 

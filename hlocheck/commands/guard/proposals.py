@@ -4,11 +4,12 @@ from collections import Counter
 from dataclasses import replace
 from enum import IntEnum, auto
 
-from hlocheck.commands.extract import CPP_SUFFIXES
+from hlocheck.commands.examples import with_modules
 from hlocheck.commands.guard import cpp
 from hlocheck.commands.guard.checker import Checked
 from hlocheck.commands.guard.costs import cost_of
 from hlocheck.commands.guard.examples import Examples
+from hlocheck.commands.guard.gtest import gtest_of
 from hlocheck.commands.guard.static import ProvedGuard
 from hlocheck.ir.kinds import Kind, Level, Verdict
 from hlocheck.ir.node import Node
@@ -36,9 +37,9 @@ class _Rank(IntEnum):
 
 
 class Proposals:
-    def __init__(self, rule: Rule, given: RuleResult) -> None:
-        self._rule, self._given = rule, given
-        self._is_cpp = bool(given.source and given.source.file.lower().endswith(CPP_SUFFIXES))
+    def __init__(self, rule: Rule, given: RuleResult, names: cpp.Names, header: str) -> None:
+        self._rule, self._given, self._names, self._header = rule, given, names, header
+        self._is_cpp = bool(given.source and given.source.is_cpp)
         self._found: dict[tuple[_Rank, tuple[ElementType, ...]], tuple[Rule, Proposal]] = {}
         self.holds_on_a_region = False
 
@@ -68,7 +69,7 @@ class Proposals:
 
     def add_types(self, checked: Checked) -> None:
         dropped = [type_ for type_ in self._rule.types if type_ not in checked.rule.types]
-        self._add(_Rank.TYPES, checked, cpp.other_than(self._rule, dropped))
+        self._add(_Rank.TYPES, checked, cpp.other_than(self._rule, dropped, self._names))
 
     def add_fast_math(self, checked: Checked) -> None:
         self._add(_Rank.FAST_MATH, checked, cpp.FAST_MATH)
@@ -94,7 +95,8 @@ class Proposals:
         rule = replace(found.checked.rule, const=(*self._rule.const, *added))
         rank = _Rank.CONSTANT if added else _Rank.TESTABLE
         shares = self._shares([found.guard.condition], examples)
-        self._add(rank, replace(found.checked, rule=rule), cpp.guarded(examples.rule, found.guard), *shares)
+        snippet = cpp.guarded(examples.rule, found.guard, self._names)
+        self._add(rank, replace(found.checked, rule=rule), snippet, *shares)
         weakest = self._found.get((_Rank.GUARDED, rule.types))
         if not added and weakest and weakest[1].share <= self._found[rank, rule.types][1].share:
             del self._found[_Rank.GUARDED, rule.types]
@@ -136,15 +138,18 @@ class Proposals:
             for each in self._given.findings
             if each.level is not Level.NOTE and not each.element and each.steps
         ]
-        test = None
+        test = test_f = None
         if self._is_cpp and faults:
-            test = regression_test(Instance(self._rule, TYPES[faults[0].type]), faults[0])
+            instance = Instance(self._rule, TYPES[faults[0].type])
+            test, test_f = regression_test(instance, faults[0]), gtest_of(instance, faults[0], self._header)
         return GuardedRule(
-            **vars(self._given),
+            **vars(with_modules(self._rule, self._given)),
             proposals=tuple(self._ranked()),
             reason=self._reason(out_of_time),
             out_of_time=out_of_time,
             regression_test=test,
+            test_f=test_f,
+            cpp_names=dict(self._names),
         )
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from hlocheck.commands.guard.bounds import size_guard
 from hlocheck.commands.guard.checker import Checked, Checker
 from hlocheck.commands.guard.complex import complex_guard
+from hlocheck.commands.guard.cpp import Names
 from hlocheck.commands.guard.examples import Examples
 from hlocheck.commands.guard.proposals import Proposals
 from hlocheck.commands.guard.runtime import mend
@@ -29,12 +30,15 @@ from hlocheck.semantics.ops.instance import Instance
 from hlocheck.semantics.tensors.sizes import symbols_of
 
 _FAMILIES = (Family.FLOAT, Family.INTEGER, Family.PRED)
+_NO_NAMES: Names = {}
 
 
-def propose(rule: Rule, options: Options) -> Iterator[GuardedRule | Problem]:
+def propose(
+    rule: Rule, options: Options, names: Names = _NO_NAMES, header: str = ""
+) -> Iterator[GuardedRule | Problem]:
     """Yields the best result so far after each stage, so that little is lost if the worker is killed."""
     with np.errstate(all="ignore"):
-        yield from _Search(rule, options).run()
+        yield from _Search(rule, options).run(names, header)
 
 
 def _needs_guard(result: TypeResult, deny: frozenset[Kind]) -> bool:
@@ -59,7 +63,7 @@ class _Search:
         yield
         self._checker.deadline = outer
 
-    def run(self) -> Iterator[GuardedRule | Problem]:
+    def run(self, names: Names, header: str) -> Iterator[GuardedRule | Problem]:
         rule, checker = self._rule, self._checker
         with self._spending(0.4):
             for done, type_ in enumerate(rule.types):
@@ -69,7 +73,7 @@ class _Search:
         if isinstance(given, Problem):
             yield given
             return
-        proposals = Proposals(rule, given)
+        proposals = Proposals(rule, given, names, header)
         if given.verdict not in (Verdict.EXACT, Verdict.SOUND):
             yield proposals.result(out_of_time=True)
             for _ in self._stages(proposals, given.verdict):

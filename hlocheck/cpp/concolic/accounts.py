@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import chain, islice
 
 from hlocheck.cpp.concolic.exploring import precise_paths
 from hlocheck.cpp.concolic.graph import inputs
@@ -20,7 +20,7 @@ from hlocheck.options import Options
 from hlocheck.results.records import worst
 from hlocheck.semantics.tensors.sizes import Sizes
 
-_SECONDS_A_PATH = 8
+_SECONDS_A_PATH, _SECONDS_TO_SAMPLE = 8, 1
 _MOST_REFINED_PATHS = 400
 _MOST_SURVIVORS = 40
 _MOST_SAMPLINGS, _MOST_SAMPLED_PATHS = 3, 4
@@ -216,8 +216,10 @@ class Account:
         self, outcome: Outcome, claim: Claim, tally: Tally, number: int, failed: Judgement
     ) -> bool:
         tally.samplings += 1
+        self._judge.last_start = max(self._judge.last_start, time.monotonic() + _SECONDS_TO_SAMPLE)
         reals = (each for each in self._refined(outcome, number) if not isinstance(each, str))
-        for real in islice(reals, _MOST_SAMPLED_PATHS):
+        # The joined path comes first, since its real ones may be slow to find.
+        for real in chain([_with_layouts(outcome)], islice(reals, _MOST_SAMPLED_PATHS)):
             assert real.rewrite
             if self.is_as_before(real):
                 continue

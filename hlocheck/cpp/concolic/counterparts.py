@@ -1,7 +1,7 @@
 """Pairs the statements of a handler with those of its old version, and compares their runs."""
 
 import re
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from difflib import SequenceMatcher
 
 from hlocheck.cpp.concolic.machine.containers import Iterator as CppIterator
@@ -12,7 +12,9 @@ from hlocheck.cpp.concolic.machine.values import Opaque, Pointer
 from hlocheck.cpp.concolic.models.literals import UNKNOWN
 from hlocheck.cpp.concolic.models.patterns import Pattern
 from hlocheck.cpp.concolic.runs import Ending, Handler, Outcome, Step, Stretch
+from hlocheck.cpp.concolic.snapshots import difference, leaves
 from hlocheck.cpp.concolic.stages import is_written_in
+from hlocheck.semantics.tensors.algebra import Truth, either
 
 # The snapshot of one of these does not say what it refers to.
 _INDIRECT = (Pointer, Span, CppIterator, Callback, Pattern)
@@ -21,20 +23,12 @@ _WORD = re.compile(rb"\w+|\S")
 IsChanged = Callable[[Step], bool]
 
 
-def _leaves(snapshot: Hashable) -> Iterator[Hashable]:
-    if isinstance(snapshot, tuple | frozenset):
-        for each in snapshot:
-            yield from _leaves(each)
-    else:
-        yield snapshot
-
-
 def _is_known(snapshot: Hashable) -> bool:
-    return not any(isinstance(x, Opaque) or x is UNKNOWN[0] for x in _leaves(snapshot))
+    return not any((isinstance(x, Opaque) and x.term is None) or x is UNKNOWN[0] for x in leaves(snapshot))
 
 
 def _is_plain(snapshot: Hashable) -> bool:
-    return _is_known(snapshot) and not any(x is y for x in _leaves(snapshot) for y in _INDIRECT)
+    return _is_known(snapshot) and not any(x is y for x in leaves(snapshot) for y in _INDIRECT)
 
 
 def _is_read_in(code: bytes, name: str) -> bool:
@@ -71,23 +65,25 @@ class Counterpart:
                     # A changed statement that reads it is compared in its turn, but no other is.
                     self.leaves_alike &= pairing.unchanged.isdisjoint(readers)
 
-    def _holds_alike(self, name: str, new: Outcome, old: Outcome) -> bool:
+    def _difference_in(self, name: str, new: Outcome, old: Outcome) -> Truth:
         pairs = [(each, names[name]) for each, names in zip((new, old), self._names, strict=True)]
-        values, types = {x.variables.get(key) for x, key in pairs}, {x.types.get(key) for x, key in pairs}
-        if len(values) > 1 or name not in self._written:
-            return len(values) == 1
+        values, types = [x.variables.get(key) for x, key in pairs], {x.types.get(key) for x, key in pairs}
         is_reference = any(getattr(each, "is_reference", False) for each in types)
-        return len(types) == 1 and not is_reference and _is_plain(values.pop())
+        if name in self._written and (len(types) > 1 or is_reference or not all(map(_is_plain, values))):
+            return True
+        return difference(*values)
 
-    def are_alike(self, new: Outcome, old: Outcome) -> bool:
-        """Snapshots are compared in sets, since `==` on sizes gives a condition."""
-        if new.ending is not old.ending or new.ending is Ending.NOT_READ:
-            return False
-        if len({new.effects, old.effects}) > 1 or not _is_known(new.effects):
-            return False
-        return new.ending is not Ending.PAUSED or (
-            self.leaves_alike and all(self._holds_alike(each, new, old) for each in self._compared)
-        )
+    def difference(self, new: Outcome, old: Outcome) -> Truth:
+        """A condition on sizes, without which the two runs do the same."""
+        if new.ending is not old.ending or new.ending is Ending.NOT_READ or not _is_known(new.effects):
+            return True
+        found = [difference(new.effects, old.effects)]
+        if new.ending is Ending.PAUSED:
+            found += (
+                not self.leaves_alike,
+                *(self._difference_in(x, new, old) for x in sorted(self._compared)),
+            )
+        return either(*found)
 
 
 class Pairing:

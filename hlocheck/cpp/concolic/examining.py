@@ -13,7 +13,7 @@ from hlocheck.cpp.concolic.stages import Stage
 from hlocheck.options import Options
 
 # Before anything is judged, each statement gets so many runs to tell which inputs come through it.
-_FIRST_RUNS, _FIRST_RUNS_A_START = 100, 8
+_FIRST_RUNS, _FIRST_RUNS_A_START, _RUNS_FOR_A_SAMPLE = 100, 8, 4
 _SHARE_OF_FIRST_RUNS, _SHARE_IF_OTHERS_WAIT = 0.1, 0.4  # of the time that is left
 _SHARE_OF_A_FAIR_TRY = 0.06  # of all the time
 _SECONDS_A_TURN = 0.5
@@ -50,9 +50,14 @@ class Examination(Account):
         self.is_shared = False  # as for a `Start`
         self._needed: set[str] = set()
         self._fair_try = 0.0
+        self._long: set[int] = set()  # the statements whose first runs did not finish them at some rank
 
     def needs(self, start: Start) -> bool:
         """Whether the paths from this start are to be followed."""
+        return True
+
+    def is_of_interest(self, stage: Stage) -> bool:
+        """If not, it is run only to tell which inputs come through it."""
         return True
 
     def ran(self, outcome: Outcome, stage: Stage) -> None:
@@ -73,12 +78,15 @@ class Examination(Account):
 
     def _first_runs(self, stage: Stage) -> None:
         count = _FIRST_RUNS + _FIRST_RUNS_A_START * len(stage.starts) if stage.keeps_to_itself else None
+        if count and stage.number in self._long and not self.is_of_interest(stage):
+            count = _RUNS_FOR_A_SAMPLE * len(stage.starts) * stage.declares
         share = _SHARE_OF_FIRST_RUNS if stage.keeps_to_itself else _SHARE_IF_OTHERS_WAIT
         end = self.seconds_left * (1 - share)
         for outcome in islice(stage.paths.with_dead_ends(), count):
             self.ran(outcome, stage)
             if self.seconds_left < end:
                 break
+        self._long |= set() if stage.paths.is_finished else {stage.number}
 
     def _turn(self, work: Work) -> None:
         stage, end = work.stage, min(time.monotonic() + _SECONDS_A_TURN, self._deadline)

@@ -1,7 +1,7 @@
 """Follows every path from some starts, by running the code again with one answer changed."""
 
 import heapq
-import itertools
+import random
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import replace
@@ -10,8 +10,17 @@ from hlocheck.cpp.concolic.machine.world import Fork, Knowledge, Limits
 from hlocheck.cpp.concolic.runs import Ending, Handler, Outcome, Start
 
 _MOST_DEAD_ENDS = 2000
+_FORKS_IN_ORDER = 200
 # These bound the memory of the forks that wait. So many could not be run in time in any case.
 _MOST_WAITING, _ALWAYS_KEPT = 100_000, 1
+
+
+def _tie_breakers() -> Iterator[float]:
+    """The first forks are the most ordinary. Among many, a fault is met sooner in a random order."""
+    yield from range(_FORKS_IN_ORDER)
+    draw = random.Random(0)
+    while True:
+        yield _FORKS_IN_ORDER + draw.random()
 
 
 class Paths:
@@ -21,9 +30,9 @@ class Paths:
     """
 
     def __init__(self, run: Callable[[Start], Outcome], starts: Iterable[Start] = ()) -> None:
-        self._run, self._tried, self._order = run, Counter[Hashable](), itertools.count()
+        self._run, self._tried, self._order = run, Counter[Hashable](), _tie_breakers()
         # An entry ends with its start, and with the fork and the alternative that it is to take, if any.
-        self._waiting: list[tuple[int, int, Start, Fork | None, int]] = []
+        self._waiting: list[tuple[int, float, Start, Fork | None, int]] = []
         self._left, self.due = Counter[object](), 0  # the runs that are still due, by start and in all
         for each in starts:
             self.add(each)

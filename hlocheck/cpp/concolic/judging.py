@@ -47,6 +47,7 @@ from hlocheck.semantics.tensors.sizes import Sizes
 from hlocheck.semantics.tensors.table import build
 
 _SECONDS_A_PROOF = 4.0
+_MOST_REMEMBERED = 10_000
 _COMPUTING = (*ELEMENTWISE, "dot", "convolution", "reduce", "reduce-window", "scatter", "map", "iota")
 _CONVERTING = ("convert", "bitcast-convert", "iota")
 WITHIN_LIMITS = "A size that is used as a number is taken to be below 2³¹."
@@ -136,6 +137,12 @@ def _only_changes_precision(rewrite: Rewrite, assignment: Assignment) -> bool:
     sees_bits = any(each.opcode.startswith(("bitcast-", "reduce-precision")) for each in nodes)
     is_plain = all({each.attributes.get("value", 0), 0, 1} == {0, 1} for each in nodes)
     return len(types) > 1 and all(each and each.is_float for each in types) and is_plain and not sees_bits
+
+
+def _families(assignment: Assignment) -> object:
+    """The family of each type, and which of the types are the same."""
+    names = list(assignment.values())
+    return tuple((TYPES[x].family if x in TYPES else x, names.index(x)) for x in names)
 
 
 class Judge:
@@ -329,13 +336,23 @@ class Judge:
         varied: list[Lazy],
         domains: dict[Lazy, tuple[str, ...]],
         judge: Any,
+        minds_widths: bool = True,
     ) -> Judgement:
+        """Unless it `minds_widths`, a proof with no law of arithmetic serves a whole family of types."""
         rest = {each: values for each, values in domains.items() if each not in varied}
-        found = []
+        found, served = [], set[object]()
         for each in self._assignments(claim.rewrite, given, {x: domains[x] for x in varied}):
+            if (families := _families(each)) in served:
+                continue
             if (judgement := judge(claim, each, rest)).is_open:
                 return judgement
             found += [judgement] * bool(judgement.verdict)
+            if (
+                judgement.verdict
+                and not minds_widths
+                and not any(isinstance(x, Rule) for x in judgement.laws)
+            ):
+                served.add(families)
         verdicts = [each.verdict for each in found if each.verdict]
         notes = frozenset[str]().union(*(each.notes for each in found))
         return replace(found[0], verdict=worst(verdicts), notes=notes) if found else Judgement(None)
@@ -371,7 +388,7 @@ class Judge:
             tuple((first.assignment or {}).values()),
         )
         if key not in self._by_laws:
-            if (whole := self._at_all(claim, given, varied, domains, self._first)).is_open:
+            if (whole := self._at_all(claim, given, varied, domains, self._first, False)).is_open:
                 return whole
             self._by_laws[key] = whole
         return replace(
@@ -402,5 +419,7 @@ class Judge:
                 )
             if judgement.is_open and time.monotonic() > self.last_start:
                 return judgement  # it may be proved when there is time again
+            if len(self._judged) > _MOST_REMEMBERED:
+                self._judged.clear()
             self._judged[claim] = judgement
         return self._judged[claim]

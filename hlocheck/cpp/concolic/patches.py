@@ -26,6 +26,7 @@ from hlocheck.results.sites import ChangedSource, ExaminedPatch
 
 _MOST_OLD_PATHS = 200
 _SHARE_OF_PATIENCE = 0.3  # of a rank's time, for the paths of one site that are not proved
+_SHARE_WITHOUT_HOPE = 0.3  # of all the time, for seeking an error once a lower rank has a gap
 _WEIGHT_OF_UNCHANGED_CODE = 3  # it gets this many times less time than changed code
 
 
@@ -58,14 +59,14 @@ class _Audit(Examination):
     def needs(self, start: Start) -> bool:
         return not start.is_shared or start.number <= max(self._counterparts, default=CHOOSING)
 
-    def _matters(self, stage: Stage) -> bool:
+    def is_of_interest(self, stage: Stage) -> bool:
         return not stage.is_shared or stage.number in self._counterparts
 
     def is_done(self, work: Work) -> bool:
-        return work.is_finished or not self._matters(work.stage)
+        return work.is_finished or not self.is_of_interest(work.stage)
 
     def is_wanted(self, work: Work) -> bool:
-        return not self.has_new_error and (self._matters(work.stage) or work.stage.holds_inputs_back)
+        return not self.has_new_error and (self.is_of_interest(work.stage) or work.stage.holds_inputs_back)
 
     def priority(self, work: Work) -> tuple[bool, float]:
         is_changed = work.stage.number in self._counterparts
@@ -84,16 +85,20 @@ class _Audit(Examination):
             [start],
         )
         olds = list(islice(paths, _MOST_OLD_PATHS))
-        others = [each.knowledge for each in olds if not counterpart.are_alike(new, each)]
         if new.ending is Ending.NOTHING:
             return
-        if not paths.is_finished or len(others) == len(olds) or self._sets_a_switched_option(new.knowledge):
+        differences = [(each.knowledge, counterpart.difference(new, each)) for each in olds]
+        is_all = all(each is True for _, each in differences)
+        if not paths.is_finished or is_all or self._sets_a_switched_option(new.knowledge):
             yield replace(start, is_shared=False)
             return
         stage.take(new)
-        # The old run has asked more about these inputs, so a coarse new run may now take another path.
-        for known in others:
-            yield replace(start, knowledge=known, is_shared=_is_narrower(known, new.knowledge))
+        for known, difference in (each for each in differences if self.handler.allows(*each)):
+            if _is_narrower(known, new.knowledge):
+                # The old run has asked more, so a coarse new run may now take another path.
+                yield replace(start, knowledge=known)
+            else:
+                yield replace(start, knowledge=known.adding(facts=[difference]), is_shared=False)
 
     def ran(self, outcome: Outcome, stage: Stage) -> None:
         counterpart = self._counterparts.get(stage.number) if outcome.start.is_shared else None
@@ -188,6 +193,8 @@ def examine_patch(
         share = left * (1 if rank >= options.rank else 0.7)
         audit.run(rank, share, share * _SHARE_OF_PATIENCE)
         lines = tuple(examined_lines(audit))
-        yield ExaminedPatch(rank, lines, audit.gaps_at(rank), after.coverage(), before.coverage())
+        yield ExaminedPatch(rank, lines, gaps := audit.gaps_at(rank), after.coverage(), before.coverage())
         if audit.has_new_error:
             return
+        if gaps:
+            deadline = min(deadline, time.monotonic() + seconds * _SHARE_WITHOUT_HOPE)

@@ -2,11 +2,10 @@
 
 import time
 from collections.abc import Collection, Iterator
-from functools import lru_cache
 
 from hlocheck.cpp.concolic.accounts import Tally
 from hlocheck.cpp.concolic.examining import Examination
-from hlocheck.cpp.concolic.source import Source
+from hlocheck.cpp.concolic.source import source_of
 from hlocheck.cpp.concolic.witnesses import Witness
 from hlocheck.cpp.includes import Included
 from hlocheck.options import Options
@@ -14,7 +13,6 @@ from hlocheck.results.sites import ExaminedLine, Example
 
 _MOST_GAPS = 3
 _GROWTH = 2.5  # of the time, from one rank to the next
-_source = lru_cache(1)(Source)
 
 
 def _example(witness: Witness | None) -> Example | None:
@@ -40,7 +38,7 @@ def examine(
 
     Sites on the lines `with_rules` need only their shapes proved.
     """
-    source = _source(*texts)
+    source = source_of(*texts)
     at = source.program.written.line_at
     examination = Examination(source, name, options, lambda x: at(x) not in with_rules)
     start = time.monotonic()

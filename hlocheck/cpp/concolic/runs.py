@@ -24,8 +24,9 @@ from hlocheck.cpp.concolic.models.options import Defaults
 from hlocheck.cpp.harvest import GENERAL_HANDLERS
 from hlocheck.cpp.parsing.syntax import Syntax, declared_name, text
 from hlocheck.cpp.parsing.unit import Function
-from hlocheck.prover.smt.indices import Oracle
+from hlocheck.prover.smt.indices import Oracle, linked
 from hlocheck.prover.tensor.paths import DeadEnd
+from hlocheck.semantics.tensors.algebra import Condition, Truth
 
 
 class Forgotten(Exception):
@@ -173,6 +174,12 @@ class Handler:
 
     def text_of(self, steps: Sequence[Step]) -> bytes:
         return self.program.unit.code[steps[0].start : steps[-1].end] if steps else b""
+
+    def allows(self, known: Knowledge, condition: Truth) -> bool:
+        """False is a proof that no input of this knowledge meets the condition."""
+        if not isinstance(condition, Condition):
+            return condition
+        return self._oracle.is_possible([*linked(known.facts, condition.names), condition])
 
     def _resumed(self, start: Start, root: str) -> Frame:
         world.offset, frame = self.function.start, Frame()

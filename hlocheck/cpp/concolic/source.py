@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 
@@ -32,3 +33,7 @@ class Source:
         functions = filter(is_handler, self.program.unit.functions)
         self.handlers = {each.name: Handler(self.program, each, defaults, oracle) for each in functions}
         self.by_opcode = {each.opcodes[0]: each for each in self.handlers.values() if not each.opcodes[1:]}
+
+
+# The jobs of one worker are mostly about one file.
+source_of = lru_cache(1)(Source)

@@ -90,7 +90,7 @@ class Stage:
         step = handler.steps[number] if number != CHOOSING else None
         code = handler.text_of([step] if step else [])
         names, earlier = handler.variables_before(number + 1), handler.variables_before(max(number, 0))
-        self._declares = bool(step and step.declares)
+        self.declares = bool(step and step.declares)
         self._kept = {
             key for name, key in names.items() if key in needed or is_read_from(handler, name, number + 1)
         }
@@ -132,7 +132,7 @@ class Stage:
 
     def _passing(self, start: Start, sample: Outcome | None) -> Outcome | None:
         """Stands for each path from a start that comes through. A `sample` one declares its variables."""
-        if not self.keeps_to_itself or start.has_changes or (self._declares and not sample):
+        if not self.keeps_to_itself or start.has_changes or (self.declares and not sample):
             return None
         self._let_through.add(start.identity)
         variables = {**start.variables, **dict.fromkeys(self._written, FORGOTTEN)}
@@ -143,7 +143,7 @@ class Stage:
         first = min(group, key=lambda each: len(each.trail))
         start, dropped = first.start, differing(*(each.variables for each in group))
         changed = differing(start.variables, first.variables) - dropped if self.number != CHOOSING else set()
-        is_repeated = self._declares or first.has_changes or not self._kept.isdisjoint(changed)
+        is_repeated = self.declares or first.has_changes or not self._kept.isdisjoint(changed)
         return Start(
             common([each.knowledge for each in group]) if group[1:] else first.knowledge,
             number=self.number + 1,

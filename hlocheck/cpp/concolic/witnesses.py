@@ -244,12 +244,15 @@ class Witnesses:
             inputs.is_user(x[1]) for x in run.knowledge.choices if x[0] == "slot"
         )
         module = module_text(rewrite.before, given, names, is_wrapped)
-        is_written = not case.fault and not any(x.opcode == "constant" and not x.attributes for x in nodes)
+        makes_unknowns = any(x.opcode == "constant" and not x.attributes for x in nodes)
+        is_written = not case.fault and not makes_unknowns
         after = module_text(rewrite.after, given, names, is_wrapped) if is_written else None
         type_ = case.lhs[0].type
         if case.fault:
             case = replace(case, fault=run.message or case.fault)
         result = self._search(rewrite, case, type_.name, seconds)
+        if makes_unknowns and not case.fault and result.findings:
+            return None  # the search may have given the new constant a value that the C++ does not
         output = next((x.element.output for x in result.findings if x.element), 0)
         requires = self._handler.defaults.changed_in(run.knowledge.choices)
         opcodes = [

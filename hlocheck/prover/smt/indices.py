@@ -1,6 +1,7 @@
 """Decides conditions on sizes and positions, which may multiply and divide unknown integers."""
 
 import itertools
+import math
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
@@ -30,7 +31,8 @@ from hlocheck.semantics.tensors.algebra import (
 _LINEAR_STEPS = 3_000_000
 _FEW_STEPS, _MANY_STEPS = 20_000, 600_000
 _MOST_ROUNDS_OF_LEMMAS = 40
-_MODELS_KEPT = 24
+_MODELS_KEPT, _MOST_SCRIPTS, _MOST_ANSWERS = 24, 20_000, 40_000
+_SECONDS_A_QUICK_ANSWER = 0.5
 _USES_OF_A_SOLVER = 200
 
 
@@ -146,6 +148,12 @@ class _Script:
         return "".join(self._assertions)
 
 
+def _make_room(answers: dict[Any, Any], most: int) -> None:
+    """Forgets the older half, so that a long search keeps to its memory."""
+    for each in list(itertools.islice(answers, most // 2)) if len(answers) > most else ():
+        del answers[each]
+
+
 class _Solver:
     """Remembers the answer to each script. Conditions that differ only in their symbols have one script."""
 
@@ -173,6 +181,7 @@ class _Solver:
         self, script: _Script, steps: int, seconds: float, is_easy: bool = False
     ) -> dict[Monomial, int] | Literal["impossible", "unknown"]:
         if (text := script.text) not in self._answers:
+            _make_room(self._answers, _MOST_SCRIPTS)
             solver = self._prepared(len(script.unknowns), is_easy)
             solver.set("rlimit", steps, "timeout", int(min(max(seconds, 0), 1e6) * 1000) + 1)
             solver.from_string(text)
@@ -213,7 +222,7 @@ class Oracle:
         self, deadline: Callable[[], float] = lambda: time.monotonic() + 3600, is_quick: bool = False
     ) -> None:
         """One that `is_quick` gives up sooner."""
-        self._deadline, self._is_quick = deadline, is_quick
+        self._deadline, self._is_quick, self._patience = deadline, is_quick, math.inf
         self._answers: dict[frozenset[Condition], Outcome] = {}
         self._models = deque([Model({})], _MODELS_KEPT)
         self._conflicts: dict[Condition, list[frozenset[Condition]]] = {}
@@ -222,7 +231,7 @@ class Oracle:
 
     @property
     def seconds_left(self) -> float:
-        return self._deadline() - time.monotonic()
+        return min(self._deadline(), self._patience) - time.monotonic()
 
     def _by_lemmas(self, conditions: Sequence[Condition], defined: list[Condition]) -> Outcome:
         """Takes products as unknowns, and adds laws of multiplication that the solver's model breaks."""
@@ -245,6 +254,7 @@ class Oracle:
 
     def _solved(self, conditions: Sequence[Condition]) -> Outcome:
         self.questions += 1
+        self._patience = time.monotonic() + (_SECONDS_A_QUICK_ANSWER if self._is_quick else math.inf)
         defined = _defined(conditions)
         if all(len(each.polynomial.terms[0][0]) == 1 for one in defined for each in comparisons_in(one)):
             return self._by_z3(defined, _LINEAR_STEPS, is_easy=True)
@@ -274,6 +284,7 @@ class Oracle:
     def solve(self, conditions: Sequence[Condition]) -> Outcome:
         """Finds values at which all the conditions hold, or proves that there are none."""
         if (key := frozenset(conditions)) not in self._answers:
+            _make_room(self._answers, _MOST_ANSWERS)
             known = next((each for each in self._models if all(map(each.holds, reversed(conditions)))), None)
             self._answers[key] = outcome = known or self._solved(conditions)
             if isinstance(outcome, Model) and not known:

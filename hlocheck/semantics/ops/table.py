@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from hlocheck.ir.node import Node, walk
 from hlocheck.ir.types import PRED, Family
 from hlocheck.ir.values import is_negative
 from hlocheck.semantics.ops import complex_formulas, expansions, scalars
@@ -308,3 +309,8 @@ def ops_with(traits: Trait) -> frozenset[str]:
 
 # Neither solvers nor NumPy round these correctly. This is only meant for core ops.
 TRANSCENDENTAL = OPS.keys() - ops_with(Trait.EXACT | Trait.BASIC | Trait.NARROWS)
+
+
+def has_opcodes(root: Node) -> bool:
+    """Whether each op of an expression is an elementwise instruction of HLO."""
+    return all(each.op in OPS and OPS[each.op].opcode for each in walk(root) if each.operands)

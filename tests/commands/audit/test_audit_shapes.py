@@ -97,3 +97,39 @@ def test_an_old_error_is_not_blamed_on_the_patch(audit):
     old = mistaken("a bound that is one too high")
     result = audit(old, edited(old, "<= 2", "< 3"), new_only=True)
     assert result.exit_code == 0
+
+
+def test_a_refactor_passes_although_the_code_is_wrong(audit):
+    old = mistaken("a bound that is one too high")
+    helper = "bool IsShort(HloInstruction* x, int64_t axis) { return 3 > x->shape().dimensions(axis); }\n"
+    new = helper + edited(old, "hlo->shape().dimensions(i) <= 2", "IsShort(hlo, i)")
+    assert audit(old, new).exit_code == 0
+
+
+def test_a_removed_rewrite_can_expose_a_later_one(audit):
+    first = f"if (!{NO_AXES}) return ReplaceWithNewInstruction(hlo, hlo->Clone());"
+    assert audit(reverse(f"{first} {KEEP}"), reverse(KEEP), new_only=True).exit_code == 1
+
+
+def test_a_change_that_shows_at_few_sizes_is_sought_there(audit):
+    new = edited(
+        right("Slice"),
+        "strides.push_back(hlo->slice_strides(i));",
+        "strides.push_back(std::min<int64_t>(hlo->slice_strides(i), 9));",
+    )
+    assert audit(right("Slice"), new, new_only=True).exit_code == 1
+
+
+def test_a_threshold_on_sizes_goes_the_same_way_in_both_versions(audit):
+    old = reverse(f"double share = ShapeUtil::ElementsIn(x->shape()) / 2.0; if (share > 8.0) {KEEP}")
+    moved = reverse(f"if (ShapeUtil::ElementsIn(hlo->shape()) / 2.0 > 8.0) {KEEP}")
+    assert audit(old, moved).exit_code == 0
+    assert audit(old, edited(old, "8.0", "4.0")).exit_code != 0
+    assert audit(old, edited(old, "double share", "int64_t share")).exit_code != 0
+
+
+def test_a_new_constant_that_is_not_modelled_gives_no_counterexample(audit):
+    folded = """if (x->IsConstant()) {
+      TF_ASSIGN_OR_RETURN(Literal result, HloEvaluator().Evaluate(hlo));
+      return ReplaceWithNewInstruction(hlo, HloInstruction::CreateConstant(std::move(result))); }"""
+    assert audit(reverse(""), reverse(folded), timeout=5, rank=1).exit_code == 3

@@ -36,6 +36,7 @@ from hlocheck.semantics.tensors.table import build
 
 Attributes = Mapping[str, Any]
 _WINDOW = ("stride", "padding_low", "padding_high", "base_dilation", "window_dilation")
+_ON_PRED = {"add": "or", "mul": "and"}  # which have the laws that a proof needs
 
 
 def extreme(type_: ElementType, name: str) -> float:
@@ -228,6 +229,7 @@ def _elementwise(opcode: str, a: Attributes, type_: ElementType, operands: Seque
     shapes = [x.shape for at, x in enumerate(operands) if x.shape or at not in may_be_scalars]
     require(both(*(equal_sizes(each, shapes[0]) for each in shapes)), "its operands differ in shape")
     name = a["comparison_direction"][-2:].lower() if opcode == "compare" else op.name
+    name = _ON_PRED.get(name, name) if given is PRED else name
     require(not given.is_complex or name not in ("lt", "le", "gt", "ge"), "complex numbers have no order")
     if opcode == "complex":
         require(given.whole, f"it does not take {given}")
@@ -312,7 +314,7 @@ class Meaning:
                 "the reducer does not take the type",
             )
             require(name != "mul" or not type_.is_complex, "a complex product has no identity")
-            return name
+            return _ON_PRED.get(name, name) if type_ is PRED else name
         result = self._applied(applied, parameters := tuple(body_parameter(at, type_) for at in range(2)))
         is_commutative = (
             result.op in OPS and Trait.COMMUTATIVE in OPS[result.op].traits

@@ -9,6 +9,7 @@ from hlocheck.cpp.concolic.graph.graphs import Array, Graph, walk
 from hlocheck.cpp.concolic.graph.meaning import number_at
 from hlocheck.ir.types import TYPES
 from hlocheck.ir.values import spell
+from hlocheck.results.records import EXAMPLE_HEADING
 from hlocheck.semantics.ops.table import OPS
 
 _RENAMED = {
@@ -181,4 +182,4 @@ def module_text(
         )
     elif results[0].opcode == "parameter":
         body.append(f"result = {_shape(results[0])} copy({written[results[0]]})")
-    return "\n".join(["HloModule m\n", *writer.computations, block("ENTRY main", lines + body)])
+    return "\n".join([EXAMPLE_HEADING, *writer.computations, block("ENTRY main", lines + body)])

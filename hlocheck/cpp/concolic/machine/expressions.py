@@ -178,8 +178,11 @@ def _call(node: Syntax, scope: Scope) -> Code:
     code, callee = _plain_call(node, scope), field(node, "function")
     if (site := scope.program.site_at(callee, scope.unit)) is None:
         return code
+    keys = {name: key for name, key in scope.names.items() if isinstance(key, str)}
 
     def run(frame: Frame) -> Any:
+        if scope.program.on_site:
+            scope.program.on_site(site, {name: frame[key] for name, key in keys.items() if key in frame})
         world.sites.append(site)
         try:
             return code(frame)
@@ -306,9 +309,13 @@ def _constant(value: Any) -> Callable[[Syntax, Scope], Code]:
     return lambda *_: lambda _: value
 
 
+def _string(node: Syntax, scope: Scope) -> Code:
+    return _constant(Opaque("a string", text(node)))(node, scope)
+
+
 _COMPILERS: dict[str, Callable[[Syntax, Scope], Code]] = {
     **dict.fromkeys((*_NAMES, "template_type"), _name),
-    **dict.fromkeys(("string_literal", "concatenated_string", "char_literal"), _constant(Opaque("a string"))),
+    **dict.fromkeys(("string_literal", "concatenated_string", "char_literal"), _string),
     **dict.fromkeys(("null", "nullptr"), _constant(None)),
     "true": _constant(True),
     "false": _constant(False),

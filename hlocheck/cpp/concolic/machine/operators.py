@@ -74,7 +74,7 @@ def concrete(value: Any) -> int:
 def narrowed(value: Any, bits: int, is_signed: bool) -> Any:
     """Converts to an integer type."""
     if isinstance(value, Opaque):
-        return value
+        return value.derived("to an integer", value, bits, is_signed)
     if bits == 64 and not is_signed:
         if isinstance(value, Unsigned):
             return value
@@ -90,11 +90,13 @@ def narrowed(value: Any, bits: int, is_signed: bool) -> Any:
 def real(value: Any, bits: int = 64) -> Any:
     """Converts to a floating-point type."""
     if isinstance(value, Value) and not isinstance(value, Unsigned | Lazy):
-        return value if bits == 64 else REAL
+        return value if bits == 64 else REAL.derived("32 bits", value)
     number = (
         value.value if isinstance(value, Unsigned) else value if isinstance(value, float) else integer(value)
     )
-    return REAL if isinstance(number, Polynomial) else float(number if bits == 64 else np.float32(number))
+    if isinstance(number, Polynomial):
+        return REAL.derived(f"{bits} bits", number)
+    return float(number if bits == 64 else np.float32(number))
 
 
 def _quotient(a: Integer, b: Integer) -> Integer:
@@ -125,7 +127,8 @@ def _on_unsigned(name: str, a: Any, b: Any) -> Any:
 
 def _on_reals(name: str, a: Any, b: Any) -> Any:
     if not isinstance(a, float) or not isinstance(b, float):
-        return REAL.binary(name, None, False)
+        result = REAL.derived(name, a, b)
+        return result.truth() if name in COMPARISONS else result
     if name == "/":
         return a / b if b else a * math.copysign(math.inf, b)
     return _PLAIN[name](a, b)

@@ -120,6 +120,7 @@ class Program:
         self.statements: set[int] = set()  # the offsets of those that are watched
         self.seen: set[tuple[int, bool]] = set()
         self.ran: set[int] = set()  # the offsets of the statements that some run reached
+        self.on_site: Callable[[int, dict[str, Place]], None] | None = None  # gets the variables in scope
 
     compile_value = staticmethod(value_of)
 

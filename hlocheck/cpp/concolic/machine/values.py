@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from hlocheck.cpp.concolic.machine.world import Crash, NotRead, world
 from hlocheck.prover.tensor.paths import DeadEnd
-from hlocheck.semantics.tensors.algebra import Integer, Truth
+from hlocheck.semantics.tensors.algebra import Integer, Polynomial, Truth
 
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 
@@ -203,21 +203,36 @@ class Unsigned(Value):
 
 @dataclass(frozen=True, slots=True)
 class Opaque(Value):
-    """A value that is not modelled, and cannot change the graph. Any test of it is answered both ways."""
+    """A value that is not modelled, and cannot change the graph. Any test of it is answered both ways.
+
+    Its `term` says how it was computed from the input, if that is known. Two with one term are equal.
+    """
 
     what: str
+    term: Hashable = None
+
+    def derived(self, operator: str, *operands: Any) -> "Opaque":
+        """The result of an operator on numbers, or on values like this one."""
+        is_known = all(
+            x.term is not None
+            if isinstance(x, Opaque)
+            else isinstance(x, int | float | Polynomial | Unsigned)
+            for x in operands
+        )
+        return Opaque(self.what, (operator, *map(snapshot, operands)) if is_known else None)
 
     def truth(self) -> Truth:
-        return world.guess(self.what)
+        return world.guess(self.what, self.term)
 
     def integer(self) -> Integer:
         raise NotRead(f"it depends on {self.what}")
 
     def equals(self, other: Any) -> Truth:
-        return self.truth()
+        return self.binary("==", other, False)
 
     def binary(self, operator: str, other: Any, is_right: bool) -> Any:
-        return self.truth() if operator in COMPARISONS else self
+        result = self.derived(operator, *((other, self) if is_right else (self, other)))
+        return result.truth() if operator in COMPARISONS else result
 
 
 @dataclass(frozen=True, slots=True)

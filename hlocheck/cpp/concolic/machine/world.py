@@ -128,13 +128,18 @@ class World:
             self.choices[key] = (some := options())[self.pick(len(some), key)]
         return self.choices[key]
 
-    def guess(self, what: str) -> bool:
-        """Answers a question that is not modelled, both ways."""
+    def guess(self, what: str, question: Hashable = None) -> bool:
+        """Answers what is not modelled, both ways. The same `question` gets the same answer again."""
         if self.is_concrete:
             raise NotRead(f"it depends on {what}")
+        if ("guess", question) in self.choices:
+            return self.choices["guess", question]
         if self.undo is not None:
             raise NeedsFork
-        return bool(self._fork(2, None))
+        answer = bool(self._fork(2, None))
+        if question is not None:
+            self.choices["guess", question] = answer
+        return answer
 
     def is_possible(self, condition: Truth) -> bool:
         """False is a proof. True may also mean that the solver gave up."""

@@ -6,6 +6,7 @@ from hlocheck.cpp.concolic.models import (  # noqa: F401
     containers,
     element_types,
     indexing,
+    inference,
     layouts,
     literals,
     options,

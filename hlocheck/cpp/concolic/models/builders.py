@@ -181,7 +181,7 @@ def _clone(instruction: Instruction, shape: Shape, operands: Iterable[Instructio
 method(Instruction, "CloneWithNewOperands")(lambda x, shape, operands: _clone(x, shape, elements(operands)))
 method(Instruction, "CloneWithNewShape")(lambda x, shape: _clone(x, shape, x.actual.operands.items))
 method(Instruction, "Clone")(lambda x: _clone(x, x.actual.shape, x.actual.operands.items))
-method(Instruction, "AddInstruction")(lambda _, new: new)
+method(Instruction, "AddInstruction")(lambda _, new, *__: new)
 method(Computation, "CloneWithReplacements")(lambda x, *rest: Computation(rest[4], x.parameter_count))
 
 
@@ -211,18 +211,26 @@ def _maker(name: str) -> Any:
     return lambda *arguments: _inferring(name, CREATE[name](Shape(), *arguments[:count]))
 
 
-def _alike(what: str, *operands: Instruction) -> Shape:
-    first, *rest = map(_actual_shape, operands)
-    fits = both(*(equal_sizes(first.sizes, each.sizes) for each in rest))
+def _first_of_alike(what: str, shapes: Sequence[Shape]) -> Shape:
+    fits = both(*(equal_sizes(shapes[0].sizes, each.sizes) for each in shapes[1:]))
     world.require(fits, f"`{what}` fails, since its operands differ in shape")
-    return first
+    return shapes[0]
+
+
+def _alike(what: str, *operands: Instruction) -> Shape:
+    return _first_of_alike(what, list(map(_actual_shape, operands)))
+
+
+def elementwise_shape(opcode: Any, shapes: Sequence[Shape]) -> Shape:
+    if (kind := classified(opcode, kind_of)) in ("part", "complex", "is-finite"):
+        raise NotRead("the type that this elementwise op gives is not inferred")
+    shape = _first_of_alike("MakeBinaryHlo", shapes)
+    return shape.with_type("pred") if kind == "compare" else shape
 
 
 def _elementwise(opcode: Any, *operands: Any) -> Instruction:
     given = [each for each in operands if isinstance(each, Instruction)]
-    if classified(opcode, kind_of) in ("part", "complex", "is-finite"):
-        raise NotRead("the type that this elementwise op gives is not inferred")
-    return _of_arity(_alike("MakeBinaryHlo", *given), opcode, *given)
+    return _of_arity(elementwise_shape(opcode, list(map(_actual_shape, given))), opcode, *given)
 
 
 def broadcast(operand: Instruction, axes: Any, shape: Any, *_: Any) -> Instruction:
@@ -270,14 +278,12 @@ def _reshape(shape: Any, operand: Instruction) -> Instruction:
     return made("reshape", whole, [operand])
 
 
-def _preferred(type_: Any) -> Any:
-    return (
-        _preferred(type_.cell.value) if isinstance(type_, Optional) else None if type_ is NULLOPT else type_
-    )
+def preferred(type_: Any) -> Any:
+    return preferred(type_.cell.value) if isinstance(type_, Optional) else None if type_ is NULLOPT else type_
 
 
 def _dot(lhs: Any, rhs: Any, numbers_: Message, precision: Message, type_: Any, *_: Any) -> Instruction:
-    return _inferring("Dot", CREATE["Dot"](Shape(), lhs, rhs, numbers_, precision), _preferred(type_))
+    return _inferring("Dot", CREATE["Dot"](Shape(), lhs, rhs, numbers_, precision), preferred(type_))
 
 
 def _dot_flops(lhs: Shape, result: Shape, numbers_: Message) -> Any:
@@ -317,11 +323,3 @@ _MAKERS = {
 for _names, _make in _MAKERS.items():
     function(_names)(_make)
 queries("HloCostAnalysis", {"GetDotFlops": _dot_flops})
-queries(
-    "ShapeInference",
-    {
-        "InferDotOpShape": lambda a, b, numbers_, type_, *_: inferred(
-            "InferDotOpShape", "dot", _preferred(type_) or a.type, (a, b), {"numbers": numbers_}
-        )
-    },
-)

@@ -308,6 +308,12 @@ def _comparison_type(instruction: Instruction) -> str:
     )
 
 
+def _is_custom_call(instruction: Instruction, target: Any) -> bool:
+    is_known = instruction.name and getattr(target, "term", None)
+    question = ("target", instruction.name, target.term) if is_known else None
+    return is_op(instruction, ("custom-call",)) and world.guess("the target of a custom call", question)
+
+
 def _shapes(values: Iterable[Shape]) -> Vector:
     return Vector(map(pointer_to, values), POINTER)
 
@@ -336,8 +342,10 @@ _READERS: dict[str, Any] = {
     "IsConstant": lambda x: is_op(x, ("constant",)),
     "IsElementwise": _is_elementwise,
     "IsElementwiseBinary": lambda x: _is_elementwise(x) and equal(x.arity, 2),
-    "IsCustomCall": lambda x, _: is_op(x, ("custom-call",)) and world.guess("the target of a custom call"),
-    "HasSideEffect": lambda x: is_op(x, _EFFECTS) and world.guess("the effects of an instruction"),
+    "IsCustomCall": _is_custom_call,
+    "HasSideEffect": lambda x: (
+        is_op(x, _EFFECTS) and world.guess("the effects of an instruction", x.name and ("effects", x.name))
+    ),
     "Identical": lambda x, y, *_: equal(x, y),
     "IsDead has_sharding has_frontend_attributes HasControlDependencies has_backend_config": lambda _: False,
     "control_predecessors control_successors": lambda _: Vector((), POINTER),
@@ -345,6 +353,8 @@ _READERS: dict[str, Any] = {
     "metadata frontend_attributes": lambda _: Opaque("metadata"),
     "sparsity_config": lambda _: Token("sparsity"),
     "sparse_operands": lambda _: 0,
+    "sparsity": lambda _: Vector(()),
+    "original_value": lambda _: None,
     "ReshapeMerelyInsertsOrDeletes1SizedDimensions": _reshapes_ones,
     "concatenate_dimension sort_dimension": lambda x: at(x.attribute("dimensions").items, 0),
     "slice_sizes": lambda x, axis: x.attribute("dynamic_slice_sizes").item(axis),

@@ -57,7 +57,9 @@ def option(accessor: str, *_: Any) -> Any:
             world.notes.add(f"The option `{name}` is taken to have its default, {number}.")
             return int(number)
         # A threshold may have any value, so a comparison with it goes both ways.
-        return world.choices.get(("option", name), float(number)) if world.is_concrete else REAL
+        if world.is_concrete:
+            return world.choices.get(("option", name), float(number))
+        return Opaque(REAL.what, ("option", name))
     if re.search(r"^get_|callback|threshold|size|limit|count", name):
         return Opaque(f"the option `{name}`")
     is_on = name in defaults.switched_on

@@ -1,0 +1,120 @@
+"""Audits the helpers that a simplifier calls in other files, by appending each version of them to its text.
+
+A file's own definition of a function goes before the model of it, so the changed code is what runs.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from hlocheck.commands.audit.lexemes import lexemes_of
+from hlocheck.commands.audit.versions import Helpers, Splice, Tree, Version, header_of, is_simplifier
+from hlocheck.cpp.includes import included_stems
+from hlocheck.cpp.parsing.syntax import Syntax
+from hlocheck.cpp.parsing.unit import Function, Unit
+
+
+@dataclass(frozen=True)
+class _Piece:
+    """A definition or a declaration, with the classes and namespaces that it is in."""
+
+    path: str
+    line: int
+    scopes: frozenset[str]
+    text: str
+
+
+class _Library:
+    """A header and the source beside it."""
+
+    def __init__(self, tree: Tree, stem: str) -> None:
+        self._units = {path: Unit(tree.text(path), path) for path in (f"{stem}.h", f"{stem}.cc")}
+        self._header = self._units[f"{stem}.h"]
+        self.functions: dict[str, list[tuple[str, Function]]] = {}
+        for path, unit in self._units.items():
+            for each in filter(self._needs_no_object, unit.functions):
+                self.functions.setdefault(each.name, []).append((path, each))
+
+    def _needs_no_object(self, function: Function) -> bool:
+        is_static = re.search(
+            rb"\bstatic\b[^;{}()]*\b%b\(" % re.escape(function.name).encode(), self._header.code
+        )
+        return function.name.isidentifier() and (not function.is_member or bool(is_static))
+
+    def is_private(self, name: str) -> bool:
+        return name not in self._header.definitions and not self._header.overloads(name)
+
+    def callees(self, name: str) -> set[str]:
+        names = (x for path, each in self.functions.get(name, ()) for x in self._units[path].names_in(each))
+        return self.functions.keys() & names
+
+    def is_called_in(self, source: str, name: str) -> bool:
+        scopes = {x for _, each in self.functions[name] for x in each.classes} - {"xla", ""}
+        before = rf"\b({'|'.join(map(re.escape, scopes))})::" if scopes else r"(\bxla::|(?<![\w.>:]))"
+        return bool(re.search(rf"{before}{re.escape(name)}\b", source))
+
+    def pieces(self, name: str) -> Iterator[_Piece]:
+        """The declarations come too, since they have the default arguments."""
+        functions = self.functions.get(name, [])
+        scopes = frozenset(x for _, each in functions for x in each.classes) - {"xla", ""}
+        spans = [(path, _start(each.node, each.start), each.end) for path, each in functions]
+        declarations = self._header.definitions.get(name, ()) if functions else ()
+        header = next(iter(self._units))
+        for path, start, end in [
+            *((header, _start(x, x.start_byte), x.end_byte) for x in declarations),
+            *spans,
+        ]:
+            unit = self._units[path]
+            yield _Piece(path, unit.line_at(start), scopes, unit.source[start:end].decode(errors="replace"))
+
+    def spelling(self, name: str) -> list[list[str]]:
+        return [[x.text for x in lexemes_of(each.text.encode())] for each in self.pieces(name)]
+
+
+def _start(node: Syntax | None, start: int) -> int:
+    return (
+        node.parent.start_byte
+        if node and node.parent and node.parent.type == "template_declaration"
+        else start
+    )
+
+
+def _closure(names: set[str], libraries: tuple[_Library, _Library]) -> set[str]:
+    while more := {x for name in names for each in libraries for x in each.callees(name)} - names:
+        names = names | more
+    return names
+
+
+def _names_to_append(source: str, libraries: tuple[_Library, _Library]) -> list[str]:
+    """The changed functions that the source can reach, those on the way, and the private ones of both."""
+    old, new = libraries
+    kept = old.functions.keys() & new.functions.keys()
+    reach = _closure({each for each in kept if new.is_called_in(source, each)}, libraries)
+    changed = {each for each in reach if old.spelling(each) != new.spelling(each)}
+    needed = {each for each in reach if not changed.isdisjoint(_closure({each}, libraries))}
+    return sorted(needed | {each for each in _closure(needed, libraries) if new.is_private(each)})
+
+
+def _spliced(simplifier: Version, pieces: list[_Piece]) -> tuple[Version, tuple[Splice, ...]]:
+    source, splices = f"{simplifier.source}\n", []
+    for each in pieces:
+        source += "".join(f"namespace {scope} {{ " for scope in ("xla", *sorted(each.scopes))) + "\n"
+        splices.append(Splice(source.count("\n") + 1, each.path, each.line))
+        source += f"{each.text}\n{'}' * (1 + len(each.scopes))}\n"
+    return replace(simplifier, source=source), tuple(splices)
+
+
+def changed_helpers(old: Tree, new: Tree, paths: tuple[str, ...]) -> Iterator[Helpers]:
+    """Yields an entry for each simplifier of the new tree that calls a function which changed in `paths`."""
+    changed = {each.rpartition(".")[0] for each in paths if each.endswith((".cc", ".h"))}
+    for file in (x for x in new.blobs if changed and x.endswith(".cc") and is_simplifier(x)):
+        simplifier = Version(file, new.text(file), new.text(header_of(file)))
+        pieces: tuple[list[_Piece], list[_Piece]] = [], []
+        for stem in (x for each in included_stems(simplifier.source, file) for x in each if x in changed):
+            libraries = _Library(old, stem), _Library(new, stem)
+            for name in _names_to_append(simplifier.source, libraries):
+                for found, library in zip(pieces, libraries, strict=True):
+                    found += library.pieces(name)
+        if any(pieces):
+            (before, old_splices), (after, new_splices) = (_spliced(simplifier, each) for each in pieces)
+            yield Helpers(before, after, old_splices, new_splices)
