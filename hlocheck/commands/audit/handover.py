@@ -33,8 +33,8 @@ _UNSEEN_CARE = re.compile(
 # With one of these, even added code may do harm that a run does not show.
 _UNSEEN_EFFECT = re.compile(
     r"""clear_\w*(sharding|layout) | set_\w*(sharding|layout|attributes|precision|algorithm) | Identical
-      | mutable_precision_config | DefaultPrecisionConfig | ComparisonType | ComparisonOrder | kFloatTotalOrder
-      | int(8|16)_t | uint(8|16|32)_t | unsigned | short | char | float | volatile""",
+      | mutable_precision_config | DefaultPrecisionConfig | ComparisonType | ComparisonOrder
+      | kFloatTotalOrder | int(8|16)_t | uint(8|16|32)_t | unsigned | short | char | float | volatile""",
     re.VERBOSE,
 )
 

@@ -27,6 +27,7 @@ from hlocheck.results.sites import ChangedSource, ExaminedPatch
 _MOST_OLD_PATHS = 200
 _SHARE_OF_PATIENCE = 0.3  # of a rank's time, for the paths of one site that are not proved
 _SHARE_WITHOUT_HOPE = 0.3  # of all the time, for seeking an error once a lower rank has a gap
+_SHARE_OF_HIGHER_RANKS = 0.5  # of all the time
 _WEIGHT_OF_UNCHANGED_CODE = 3  # it gets this many times less time than changed code
 
 
@@ -186,6 +187,8 @@ def examine_patch(
         yield ExaminedPatch(gaps={line: str(error)})
         return
     for rank in range(min(options.rank, 1), MAX_RANK + 1):
+        if rank == options.rank + 1:
+            deadline = min(deadline, time.monotonic() + seconds * _SHARE_OF_HIGHER_RANKS)
         left = deadline - time.monotonic()
         if rank > options.rank and (left <= 0 or audit.missed or not audit.has_unseen_code):
             return

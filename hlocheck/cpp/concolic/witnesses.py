@@ -18,6 +18,7 @@ from hlocheck.cpp.concolic.graph.graphs import Array, Assignment, Rewrite, walk
 from hlocheck.cpp.concolic.graph.module_text import module_text, parameters_of
 from hlocheck.cpp.concolic.judging import Claim, Judge, stub
 from hlocheck.cpp.concolic.machine.world import Key, Knowledge, Limits
+from hlocheck.cpp.concolic.models.messages import UNSET_ALGORITHM
 from hlocheck.cpp.concolic.runs import Ending, Handler, Outcome, Start
 from hlocheck.ir.kinds import Level, Verdict
 from hlocheck.ir.node import Node, substituted, variable
@@ -224,7 +225,11 @@ class Witnesses:
             x.attributes.get(y) for x in nodes for y in ("indices_are_sorted", "unique_indices")
         )
         pads_a_scalar = any(x.opcode == "pad" and not x.arrays[0].sizes for x in nodes)  # it has no text
-        if is_unknown or pads_a_scalar or (has_promise and run.ending is not Ending.CRASH):
+        choices = run.knowledge.choices.items()
+        has_algorithm = any(
+            x[0] == "in" and x[1][0] == "algorithm" and UNSET_ALGORITHM not in y for x, y in choices
+        )
+        if is_unknown or pads_a_scalar or has_algorithm or (has_promise and run.ending is not Ending.CRASH):
             return None
         assignment = {each: values[0] for each, values in rewrite.domains}
         case = self._judge.concrete_case(Claim(rewrite, False, has_values), assignment, {})

@@ -63,19 +63,24 @@ def test_each_test_fails_without_its_guard_and_passes_with_it(tmp_path):
     rules = [x for x in guards.rules if x.test_f and any(each.cpp for each in x.proposals)]
     print(len(guards.rules), "rules,", len(rules), "with C++")
     assert len(rules) >= 8
-    path.write_text(pasted(source, [(x.source.line, y.cpp) for x in rules for y in x.proposals if y.cpp]))
+    (mended := tmp_path / "mended.cc").write_text(
+        pasted(source, [(x.source.line, y.cpp) for x in rules for y in x.proposals if y.cpp])
+    )
     (tmp_path / "tests.cc").write_text(FIXTURE + "".join(each.test_f for each in rules))
     with Session(Options()) as session:
-        driver = build_of_file(builder := Builder(session), path).required()
+        builder = Builder(session)
+        builds = [build_of_file(builder, each, path.with_suffix(".h").read_text()) for each in (path, mended)]
         tools, program = builder.toolchain, tmp_path / "tests"
         flags = *FLAGS, "-w", *(f"-I{each}" for each in tools.include_folders), f"-L{tools.wheel}"
         libraries = *(f"-l:{each}" for each in LIBRARIES), "-Wl,--allow-shlib-undefined"
         subprocess.run(
             [*tools.compiler, *flags, tmp_path / "tests.cc", *libraries, "-o", program], check=True
         )
-        guarded = driver._environment
-        for expected, environment in (("fails", guarded | {"LD_PRELOAD": ""}), ("passes", guarded)):
-            lines = subprocess.check_output(program, env=environment, cwd=driver._program.parent, text=True)
+        for expected, build in zip(("fails", "passes"), builds, strict=True):
+            driver = build.required()
+            lines = subprocess.check_output(
+                program, env=driver._environment, cwd=driver._program.parent, text=True
+            )
             outcomes = dict(map(str.split, lines.splitlines()))
             assert len(outcomes) == len(rules)
             assert {name for name, each in outcomes.items() if each != expected} == set()

@@ -27,6 +27,7 @@ Call = Callable[[list[Any], list[Any]], Any]  # takes the arguments of the templ
 
 _DEEPEST_CALL = 40
 _HANDLES_ERRORS = re.compile(rb"\.\s*(ok|status|value_or|IgnoreError)\s*\(|\(void\)")
+_PASSES_ON = re.compile(rb"return\b|\w*(RETURN_IF_ERROR|ASSIGN_OR_RETURN)\(")
 
 
 @lru_cache(32)
@@ -80,21 +81,26 @@ class Routine:
         if len(world.calls) > _DEEPEST_CALL:
             raise NotRead("calls are nested too deeply")
         self.enter(frame, arguments)
-        moment = world.moment
+        moment, depth = world.moment, len(world.calls) + 1
         world.calls.append(world.offset)
         try:
             jump = self._body(frame)
         except Crash as crash:
-            raise self.weighed(crash) from None
+            raise self.weighed(crash, depth) from None
         world.offset, world.moment = world.calls.pop(), moment
         return jump and jump.value
 
-    def weighed(self, crash: Crash) -> Exception:
-        """A status that is an error is raised where it is made, which is wrong if this code would handle
-        it."""
-        is_handled = self._handles_errors and str(crash).startswith(
-            ("`Make", "`Infer", "`Replace", "`TF_RET", "`RET")
-        )
+    def _passes_errors_on(self, depth: int) -> bool:
+        """Whether its statement that is under way returns any error at once. It is this deep in calls."""
+        offset, unit = (*world.calls, world.offset)[depth], self.scope.unit
+        statement = unit.code[offset : unit.code.find(b";", offset)]
+        is_plain = unit is self.scope.program.unit and b"{" not in statement
+        return is_plain and bool(_PASSES_ON.match(statement)) and not _HANDLES_ERRORS.search(statement)
+
+    def weighed(self, crash: Crash, depth: int = 0) -> Exception:
+        """A status that is an error is raised where it is made, which is wrong if this code handles it."""
+        is_status = str(crash).startswith(("`Make", "`Infer", "`Replace", "`TF_RET", "`RET"))
+        is_handled = is_status and self._handles_errors and not self._passes_errors_on(depth)
         return NotRead("it may handle an error, which is not modelled") if is_handled else crash
 
 

@@ -195,6 +195,17 @@ class Computation(Value):
         return Computation, self.root.snapshot()
 
 
+@dataclass(frozen=True)
+class _Precision(Value):
+    """That of an operand of an input. No input packs two numbers into a byte, as older XLA allows."""
+
+    owner: str
+    slot: int
+
+    def equals(self, other: Any) -> Truth:
+        return False if other == "PrecisionConfig::PACKED_NIBBLE" else self._refuse("`==`")
+
+
 def _given_attribute(name: str, attribute: str) -> Any:
     match attribute:
         case "literal":
@@ -215,7 +226,7 @@ def _given_attribute(name: str, attribute: str) -> Any:
         case "indices_are_sorted" | "unique_indices":
             return Lazy((attribute, name), (False, True))
         case "precision_config":
-            precisions = [f"Precision::{name}.{each}" for each in range(2)]
+            precisions = [_Precision(name, each) for each in range(2)]
             return message_of(
                 "PrecisionConfig",
                 {"operand_precision": precisions, "algorithm": Lazy(("algorithm", name), _ALGORITHMS)},

@@ -377,3 +377,14 @@ queries(
         "ToString": lambda *_: Opaque("a string"),
     },
 )
+
+
+@dataclass(frozen=True)
+class _Comparison(Value):
+    """The status that says whether two literals are equal."""
+
+    is_ok: Truth
+
+
+queries("literal_comparison", {"Equal": lambda a, b: _Comparison(equal(a, b))})
+queries(_Comparison, {"ok": lambda x: x.is_ok})

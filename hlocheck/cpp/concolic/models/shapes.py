@@ -204,7 +204,7 @@ queries(
         "rank dimensions_size": lambda x: len(x.sizes),
         "layout": lambda x: x.layout,
         "IsTuple": lambda x: bool(x.parts),
-        "IsArray has_layout": lambda x: not x.parts,
+        "IsArray IsArrayExcludingBuffer has_layout": lambda x: not x.parts,
         "IsToken is_dynamic is_unbounded_dynamic is_bounded_dynamic is_dynamic_dimension": lambda *_: False,
         "is_static": lambda _: True,
         "tuple_shapes": lambda x, *index: _listed(_tuple_parts(x), *index),
