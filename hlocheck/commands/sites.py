@@ -1,6 +1,7 @@
 """The second half of `verify FILE.cc`: each handler is run on graphs with shapes, and each site gets a
 verdict."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
@@ -55,7 +56,8 @@ def _examined(session: Session, path: Path, extraction: Extraction) -> Iterator[
     def key(name: str) -> object:
         return "lines", texts, name, options.for_verdicts
 
-    for name in dict.fromkeys(each for site in extraction.sites for each in site.handlers):
+    # The largest start first, so that no core is left with one of them at the end.
+    for name, _ in Counter(each for site in extraction.sites for each in site.handlers).most_common():
         job = Job(_examine, texts, name, with_rules, options, seconds)
         job.name += f" of `{name}`"
         pending[name] = session.cache.get(key(name)) or session.submit(job, seconds + _GRACE_SECONDS)

@@ -142,3 +142,22 @@ def test_a_helper_s_answer_may_be_kept_for_the_next_statement(verified, bound, e
 def test_an_op_that_moves_a_tensor_is_uniform_only_if_its_operand_is(verified, pattern, exit_code):
     report = verified(tensor_handler("Reverse", f"if (Match(x, {pattern})) {KEEP}"), rank=2)
     assert report.exit_code == exit_code
+
+
+def test_the_axes_that_a_gather_passes_through_are_those_of_its_operand_and_its_result(verified):
+    body = """const auto through = hlo_sharding_util::GetGatherOperandPassthroughDims(*hlo, hlo->gather_slice_sizes());
+    for (int64_t i = 0; i < through.operand_dims.size(); ++i) {
+      CHECK_EQ(x->shape().dimensions(through.operand_dims[i]), hlo->shape().dimensions(through.output_dims[i]));
+    }"""
+    assert not verified(tensor_handler("Gather", body + f"if (hlo->has_sharding()) {KEEP}"), rank=2).rules
+    assert (
+        verified(
+            tensor_handler(
+                "Gather",
+                edited(body, "through.output_dims", "through.operand_dims")
+                + f"if (hlo->has_sharding()) {KEEP}",
+            ),
+            rank=2,
+        ).exit_code
+        == 1
+    )

@@ -17,7 +17,7 @@ _NUMPY_TYPES = {"f": "float", "s": "int", "u": "uint", "c": "complex"}
 
 
 class Sampling(Examination):
-    """Proves nothing, and keeps an example of the first few paths to each site."""
+    """Proves nothing, and keeps an example of the 1st, 2nd, 4th, 8th... path to each site."""
 
     def __init__(self, source, name, most):
         super().__init__(source, name, Options(), lambda _: True)
@@ -26,8 +26,9 @@ class Sampling(Examination):
     def take(self, outcome, number):
         line = self.handler.program.written.line_at(outcome.sites[0][0]) if outcome.sites else None
         key = line, self.limits.max_rank
-        if outcome.ending is Ending.REWRITE and line and self._tried[key] < self._most:
-            self._tried[key] += 1
+        self._tried[key] += outcome.ending is Ending.REWRITE
+        is_due = self._tried[key] in {2**at for at in range(self._most)}
+        if outcome.ending is Ending.REWRITE and line and is_due:
             for real in islice((x for x in self._refined(outcome, number) if not isinstance(x, str)), 1):
                 assignment = {each: values[0] for each, values in real.rewrite.domains}
                 if found := self.witnesses.example(real, Claim(real.rewrite, False, True), assignment):

@@ -26,8 +26,8 @@ def test_a_module_of_each_path_is_rewritten_as_was_read(handlers, tmp_path):
     with Session(Options()) as session:
         driver = build_of_file(Builder(session), path).driver
         for name in handlers or source.handlers:
-            sampling = Sampling(source, name, most=3)
-            for rank in (1, 2):
+            sampling = Sampling(source, name, most=10)
+            for rank in (1, 2) if handlers else (1, 2, 3):
                 sampling.run(rank, 4 * rank)
             opinions += ((opinion(driver, each), line, each) for line, each in sampling.examples.values())
     print(Counter(each[0] for each in opinions), len({each[1] for each in opinions}), "sites")

@@ -99,7 +99,7 @@ class Routine:
 
     def weighed(self, crash: Crash, depth: int = 0) -> Exception:
         """A status that is an error is raised where it is made, which is wrong if this code handles it."""
-        is_status = str(crash).startswith(("`Make", "`Infer", "`Replace", "`TF_RET", "`RET"))
+        is_status = str(crash).startswith(("`Make", "`Convert", "`Infer", "`Replace", "`TF_RET", "`RET"))
         is_handled = is_status and self._handles_errors and not self._passes_errors_on(depth)
         return NotRead("it may handle an error, which is not modelled") if is_handled else crash
 

@@ -19,7 +19,7 @@ def _passed_through(gather: Instruction, slice_sizes: Any) -> Struct:
     pairs = zip(kept, flat["offset_dims"], strict=True)
     whole = [pair for pair in pairs if decided(equal(at(elements(slice_sizes), pair[0]), sizes[pair[0]]))]
     lists = {
-        name: (each[place] for each in whole) for place, name in enumerate(("operand_dims", "output_dims"))
+        name: [each[place] for each in whole] for place, name in enumerate(("operand_dims", "output_dims"))
     }
     return Struct({name: Cell(Vector(axes, INT64)) for name, axes in lists.items()})
 

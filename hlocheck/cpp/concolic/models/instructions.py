@@ -12,7 +12,14 @@ from hlocheck.cpp.concolic.graph import inputs
 from hlocheck.cpp.concolic.graph.opcodes import ARITIES, ATTRIBUTES, DIRECTIONS, ELEMENTWISE, opcode_named
 from hlocheck.cpp.concolic.machine.containers import Optional, Span, Vector, elements
 from hlocheck.cpp.concolic.machine.operators import concrete, decided, equal, integer
-from hlocheck.cpp.concolic.machine.registry import METHOD_FAMILIES, Model, function, method, queries
+from hlocheck.cpp.concolic.machine.registry import (
+    CONSTANTS,
+    METHOD_FAMILIES,
+    Model,
+    function,
+    method,
+    queries,
+)
 from hlocheck.cpp.concolic.machine.types import INT64, POINTER, converted, type_of
 from hlocheck.cpp.concolic.machine.values import (
     Lazy,
@@ -334,6 +341,7 @@ def on_actual(run: Any) -> Any:
 
 
 ENTRY, MODULE = Token("computation"), Token("module")
+CONSTANTS["HloDotInstruction::kOperands"] = 2
 _READERS: dict[str, Any] = {
     "get": lambda x: x,
     "opcode": lambda x: x.opcode,

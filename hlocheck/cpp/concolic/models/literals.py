@@ -201,7 +201,13 @@ class Extreme(Value):
         return other.equals(self) if isinstance(other, Element) else REAL.truth()
 
 
+def _require_a_whole_index(literal: Literal, index: Any) -> None:
+    is_whole = index is None or len(elements(index)) >= len(literal.shape.sizes)
+    world.require(is_whole, "it reads a literal at an index with too few axes")
+
+
 def _element(literal: Literal, index: Any = None) -> Any:
+    _require_a_whole_index(literal, index)
     if index is not None and any(not isinstance(each, int) or each for each in elements(index)):
         return REAL
     world.require(element_count(literal.shape) > 0, "it reads an element of an empty literal")
@@ -212,9 +218,10 @@ def _element(literal: Literal, index: Any = None) -> Any:
     return Element(literal)
 
 
-def _integer_of(family: Family, wraps: bool, literal: Literal, *_: Any) -> Optional:
+def _integer_of(family: Family, wraps: bool, literal: Literal, index: Any = None) -> Optional:
     if not is_of(family, literal.shape.type):
         return Optional(element=INT64)
+    _require_a_whole_index(literal, index)
     fits = world.holds((value := whole_number(literal)) < 1 << 63)
     return Optional(value if fits else value - (1 << 64), INT64) if fits or wraps else Optional(element=INT64)
 
@@ -244,6 +251,17 @@ def converted_literal(literal: Literal, type_: Any) -> Literal:
         )
         return Literal(literal.shape.with_type(type_), ("value", value))
     return Literal(literal.shape.with_type(type_), ("converted", literal.copy()))
+
+
+def _can_convert(literal: Literal, type_: Any) -> bool:
+    return not is_of(Family.COMPLEX, literal.shape.type) or is_of(Family.COMPLEX, type_)
+
+
+def _convert(literal: Literal, type_: Any) -> Literal:
+    world.require(
+        _can_convert(literal, type_), "`Convert` fails, since it cannot make a complex literal real"
+    )
+    return converted_literal(literal, type_)
 
 
 def _has_pattern(name: str, literal: Literal) -> bool:
@@ -371,8 +389,10 @@ queries(
         "GetFirstElement Get": _element,
         "GetFirstInteger": partial(_integer_of, Family.INTEGER, False),
         "GetIntegralAsS64": partial(_integer_of, Family.BITWISE, True),
-        "Convert": converted_literal,
-        "ConvertToShape": lambda x, shape: converted_literal(x, shape.type),
+        "Convert": _convert,
+        "ConvertToShape": lambda x, shape: (
+            converted_literal(x, shape.type) if _can_convert(x, shape.type) else _Status(False)
+        ),
         "Reshape": _reshaped,
         "ToString": lambda *_: Opaque("a string"),
     },
@@ -380,11 +400,11 @@ queries(
 
 
 @dataclass(frozen=True)
-class _Comparison(Value):
-    """The status that says whether two literals are equal."""
+class _Status(Value):
+    """A status that the code is to test. Any other use of it is not read."""
 
     is_ok: Truth
 
 
-queries("literal_comparison", {"Equal": lambda a, b: _Comparison(equal(a, b))})
-queries(_Comparison, {"ok": lambda x: x.is_ok})
+queries("literal_comparison", {"Equal": lambda a, b: _Status(equal(a, b))})
+queries(_Status, {"ok": lambda x: x.is_ok})
