@@ -14,7 +14,7 @@ from hlocheck.options import Options
 from hlocheck.results.expectations import hold_to_expectations
 from hlocheck.results.merge import merge
 from hlocheck.results.policy import Policy, TypeResult, nothing_decided
-from hlocheck.results.records import NO_RESULT, Report, RuleResult
+from hlocheck.results.records import NO_RESULT, Report, RuleResult, is_an_example
 from hlocheck.runtime.executors import ending_of
 from hlocheck.runtime.jobs import Ending, Job
 from hlocheck.runtime.session import Session
@@ -109,6 +109,12 @@ def verify_rules(
     return Report(rules=tuple(results), ulps=session.options.ulps)
 
 
+def _without_runs(result: RuleResult) -> RuleResult:
+    """The language cannot state every rewrite of C++, such as one whose result reads another operand."""
+    findings = (replace(x, runs=(), earlier_runs=x.earlier_runs + x.runs) for x in result.findings)
+    return replace(result, findings=tuple(findings))
+
+
 def confirm_report(session: Session, report: Report, locate: Locate) -> Report:
     """Runs a report's counterexamples again. The runs that it had become `earlier_runs`."""
     results: list[RuleResult] = []
@@ -125,7 +131,10 @@ def confirm_report(session: Session, report: Report, locate: Locate) -> Report:
                     result = confirmer.confirm(*rechecked(report, number, locate))
                 session.deliver(result, results)
             except InputError as error:
-                session.report(error.problem)
+                if is_an_example(report.rules[number]):
+                    session.deliver(_without_runs(report.rules[number]), results)
+                else:
+                    session.report(error.problem)
             if len(session.problems) == _MOST_DAMAGED_RULES:
                 break
     confirmed = Report(rules=tuple(results), ulps=report.ulps)

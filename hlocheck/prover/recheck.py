@@ -27,7 +27,8 @@ def situate(rule: Rule, finding: Finding) -> tuple[Instance, Inputs]:
 
 
 def _witness(rule: Rule, case: Case, tensors: Tensors, at: Element) -> Witness:
-    return Witness(case, tensors, at.output, at.index, PARTS.index(at.part or "real"), Framing(rule, None))
+    output = at.output if case.lhs[1:] else 0  # a rule from C++ has only the result that differs
+    return Witness(case, tensors, output, at.index, PARTS.index(at.part or "real"), Framing(rule, None))
 
 
 def _tensors(case: Case, finding: Finding) -> Tensors:

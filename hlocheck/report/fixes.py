@@ -8,17 +8,16 @@ from rich.text import Text
 from hlocheck.ir.kinds import Kind, Level, Verdict
 from hlocheck.report.style import line
 from hlocheck.results.merge import rule_text
-from hlocheck.results.records import EXAMPLE_HEADING, RuleResult
+from hlocheck.results.records import RuleResult, is_an_example
 
 
 def has_fix(rule: RuleResult) -> bool:
     """Whether `guard` may find a fix: the rule is unsound, and has symbolic sizes or no tensors."""
     scalars = (each for each in rule.findings if each.steps and not (each.element and each.element.index))
     is_scalar = any(scalars) and "[" not in rule.rule + str(rule.vars)
-    is_an_example = any((each.module or "").startswith(EXAMPLE_HEADING) for each in rule.findings)
     return (
         rule.verdict is Verdict.UNSOUND
-        and not is_an_example
+        and not is_an_example(rule)
         and (is_scalar or any(each.sizes for each in rule.findings))
     )
 

@@ -316,3 +316,8 @@ class Report(Result):
         if self.interrupted:
             return 130
         return 2 if self.errors else {Verdict.UNSOUND: 1, Verdict.UNKNOWN: 3}.get(self.verdict, 0)
+
+
+def is_an_example(rule: RuleResult) -> bool:
+    """Whether the rule is one module of a path through C++."""
+    return any((each.module or "").startswith(EXAMPLE_HEADING) for each in rule.findings)

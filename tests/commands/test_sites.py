@@ -161,3 +161,12 @@ def test_the_axes_that_a_gather_passes_through_are_those_of_its_operand_and_its_
         ).exit_code
         == 1
     )
+
+
+def test_an_error_in_a_later_result_is_confirmed(verified):
+    body = """if (hlo->operand_count() == 2 && ShapeUtil::Compatible(x->shape(), hlo->operand(1)->shape())) {
+      return ReplaceWithNewInstruction(hlo, HloInstruction::CreateTuple({x, x})); }"""
+    report = verified(tensor_handler("Tuple", body), confirm=True, rank=1)
+    (finding,) = report.rules[0].findings
+    assert finding.element.output == 1 and finding.runs
+    assert hlocheck.confirm(report).rules[0].findings[0].earlier_runs == finding.runs

@@ -1,5 +1,6 @@
 """Examines a handler at one rank after another, and reports on its lines."""
 
+import gc
 import time
 from collections.abc import Collection, Iterator
 
@@ -38,6 +39,7 @@ def examine(
 
     Sites on the lines `with_rules` need only their shapes proved.
     """
+    gc.collect()  # the paths of the last handler are in cycles, and may take hundreds of megabytes
     source = source_of(*texts)
     at = source.program.written.line_at
     examination = Examination(source, name, options, lambda x: at(x) not in with_rules)

@@ -278,7 +278,9 @@ class Witnesses:
         if case.fault:
             merged = replace(merged, rule=f"{print_expression(rule.lhs)} => {NO_RESULT}")
         shown = merged.findings[:1] if merged.verdict is Verdict.UNSOUND else merged.findings
-        findings = tuple(replace(each, module=module) for each in shown)
+        findings = tuple(
+            replace(x, module=module) for x in shown if not x.element or x.element.output == output
+        )
         # The module has these even if neither side reads them, as with a part of a tuple.
         parameters = tuple(
             variable(f"{names[x.name]}{at if x.is_tuple else ''}", TYPES[str(array.type)], _whole(array))

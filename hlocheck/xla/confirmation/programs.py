@@ -28,6 +28,7 @@ def value_at(results: Sequence[Any], at: Element | None, wants_shape: bool) -> V
     if wants_shape:
         names = {type_.numpy_name: name for name, type_ in TYPES.items()}
         return ", ".join(names[each.dtype.name] + str(list(each.shape)) * bool(each.shape) for each in arrays)
-    result = arrays[at.output][at.index] if at else arrays[0]
+    # A rule from C++ has only the result that differs, of all that its module has.
+    result = arrays[at.output if arrays[1:] else 0][at.index] if at else arrays[0]
     result = getattr(result, at.part) if at and at.part else result
     return int(result) if result.dtype.kind in "biu" else float(result)

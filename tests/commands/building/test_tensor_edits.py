@@ -6,15 +6,16 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from edit_judge import SWITCH, choose, is_wrong_on, random_edits, with_every_edit
 from path_judge import Sampling
+from support import run_cli
 from xla_support import SIMPLIFIER, needs_xla, xla_file
 
-import hlocheck
 from hlocheck.commands.building.builds import build_of_file
 from hlocheck.cpp.concolic.source import Source
 from hlocheck.options import Options
 from hlocheck.runtime.session import Session
 from hlocheck.xla.built.builder import Builder
 
+FLAGS = "--new-only --no-confirm --jobs 1 --timeout 8"
 EDITS, CONTROLS = 300, 30  # the controls fail their audits, and show that the build can tell
 
 
@@ -37,7 +38,7 @@ def test_no_edit_passes_that_the_build_shows_to_be_wrong(tmp_path, monkeypatch):
 
     def exit_code(number):
         (new := tmp_path / f"{number}.cc").write_bytes(edits[number].applied(code))
-        found = hlocheck.audit(old=old, new=new, new_only=True, confirm=False, jobs=1, timeout=8).exit_code
+        found = run_cli("audit", "--old", str(old), "--new", str(new), *FLAGS.split()).returncode
         print(
             number, source.program.written.line_at(edits[number].start), edits[number].word, found, flush=True
         )
@@ -64,4 +65,4 @@ def test_no_edit_passes_that_the_build_shows_to_be_wrong(tmp_path, monkeypatch):
         "modules",
     )
     assert [(source.program.written.line_at(x.start), x.word) for x in wrong if codes[x] == 0] == []
-    assert len(wrong) >= CONTROLS // 3
+    assert set(codes.values()) <= {0, 1, 3} and len(wrong) >= CONTROLS // 3
