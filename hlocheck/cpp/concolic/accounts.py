@@ -7,26 +7,25 @@ from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 
 from hlocheck.cpp.concolic.exploring import precise_paths
-from hlocheck.cpp.concolic.graph import inputs
 from hlocheck.cpp.concolic.graph.graphs import Rewrite, walk
 from hlocheck.cpp.concolic.judging import Claim, Judge, Judgement
 from hlocheck.cpp.concolic.machine.world import Knowledge, Limits
 from hlocheck.cpp.concolic.models.options import LAYOUT_SENSITIVE
+from hlocheck.cpp.concolic.operands import Operands
 from hlocheck.cpp.concolic.runs import Ending, Outcome
 from hlocheck.cpp.concolic.source import Source
 from hlocheck.cpp.concolic.witnesses import Witness, Witnesses, place_of
 from hlocheck.ir.kinds import Verdict
 from hlocheck.options import Options
 from hlocheck.results.records import worst
-from hlocheck.semantics.tensors.sizes import Sizes
 
 _SECONDS_A_PATH, _SECONDS_TO_SAMPLE = 8, 1
 _MOST_REFINED_PATHS = 400
-_MOST_SURVIVORS = 40
 _MOST_SAMPLINGS, _MOST_SAMPLED_PATHS = 3, 4
 _MOST_WARNING_SEARCHES = 2
 _MOST_EXAMPLE_SEARCHES = 12
 USUAL = "No op is taken to give an empty tensor, and each reduction to start from its identity."
+_OPERANDS_FIRST = "The operands are taken to have been simplified first."
 EARLIER = "Another rewrite always changes an operand of such an input first."
 UNUSUAL = "It needs an empty tensor, which an earlier pass removes, or a reduction from no identity."
 
@@ -52,7 +51,7 @@ class Tally:
     @property
     def is_given_up(self) -> bool:
         """Whether its further paths are not judged."""
-        return bool(self.error) or self.patience < 0
+        return bool(self.error) or (self.patience < 0 and self.samplings >= _MOST_SAMPLINGS)
 
 
 def _with_layouts(outcome: Outcome) -> Outcome:
@@ -80,12 +79,13 @@ class Account:
         self.tallies: dict[int, Tally] = {}
         self._searched: set[Claim] = set()  # for a counterexample, in vain
         self.limits, self._deadline, self._patience = Limits(0), 0.0, 0.0
-        self.witnesses = Witnesses(handler, judge, 0)
+        self.witnesses, self._operands = Witnesses(handler, judge, 0), Operands(self._handlers, self.limits)
 
     def begin(self, max_rank: int, seconds: float, patience: float) -> None:
         """A site is given up when its paths that are not proved have taken `patience` seconds."""
         self.limits, self._deadline, self._patience = Limits(max_rank), time.monotonic() + seconds, patience
         self.witnesses = Witnesses(self.handler, self._judge, max_rank)
+        self._operands = Operands(self._handlers, self.limits)
         for tally in self.tallies.values():
             tally.paths, tally.gaps, tally.patience, tally.samplings = 0, {}, patience, 0
 
@@ -121,39 +121,6 @@ class Account:
         ends = (last if each is self.handler.function else each.end if each else 0 for each in functions)
         return set().union(*map(self.sites_between, outcome.offsets, ends))
 
-    def _survivors(self, outcome: Outcome, sizes: Sizes | None = None) -> tuple[list[Knowledge], bool]:
-        """The pass visits operands first.
-
-        Returns the inputs whose operands it leaves alone, and whether that is all.
-        """
-        choices = outcome.knowledge.choices
-        names = sorted(
-            key[1]
-            for key in choices
-            if key[0] == "form"
-            and inputs.parsed(key[1])[1] == "."
-            and "@" not in key[1]
-            and "^" not in key[1]
-        )
-        found, is_whole = [outcome.knowledge], True
-        for name in (each for each in names if ("alias", each) not in choices):
-            (opcode, *others) = choices.get(("in", ("opcode", name)), (None, None))
-            if others or not (handler := self._handlers.get(opcode)):
-                continue
-            survivors = []
-            for known in found:
-                paths = precise_paths(
-                    handler, known, replace(self.limits, is_plain=True, sizes=sizes), root=name
-                )
-                outcomes = list(islice(paths, _MOST_SURVIVORS))
-                survivors += [x.knowledge for x in outcomes if x.ending is Ending.NOTHING]
-                survivors += [known] * any(x.ending in (Ending.NOT_READ, Ending.CRASH) for x in outcomes)
-                is_whole &= paths.is_finished
-            found, is_whole = survivors[:_MOST_SURVIVORS], is_whole and len(survivors) <= _MOST_SURVIVORS
-        # Only the facts are kept. The structure that the other handlers took for granted need not be the
-        # input's.
-        return [Knowledge(choices, each.facts) for each in found], is_whole
-
     def _refined(self, outcome: Outcome, number: int) -> Iterator[Outcome | str]:
         """Yields the real paths to the place of an outcome, and a reason if there may be others."""
         paths = precise_paths(self.handler, outcome.knowledge, self.limits, number + 1)
@@ -170,6 +137,10 @@ class Account:
 
     def is_as_before(self, outcome: Outcome) -> bool:
         """An audit does not hold a path against a patch if the old code did the same there."""
+        return False
+
+    def postpones(self, outcome: Outcome) -> bool:
+        """Whether a path that is not proved will be taken again later."""
         return False
 
     def record(self, tally: Tally, witness: Witness) -> bool:
@@ -191,7 +162,7 @@ class Account:
             if not first.is_open or self.is_as_before(real):
                 proofs += [first] * (not first.is_open)
                 continue
-            survivors, is_whole = self._survivors(real)
+            survivors, is_whole = self._operands.survivors(real)
             has_fault = False
             for known in [*survivors, *[real.knowledge] * (not is_whole)]:
                 narrow = replace(own, rewrite=replace(real.rewrite, facts=frozenset(known.facts)))
@@ -208,27 +179,29 @@ class Account:
                 doubts += [judgement.reason] * (not found)
                 break
             if not has_fault:
-                tally.notes.add("The operands are taken to have been simplified first.")
+                tally.notes.add(_OPERANDS_FIRST)
                 self._warn(real, own, first, tally, EARLIER)
         return proofs, doubts
 
     def _samples_a_fault(
         self, outcome: Outcome, claim: Claim, tally: Tally, number: int, failed: Judgement
     ) -> bool:
+        if not self._operands.survivors(outcome)[0]:
+            return False
         tally.samplings += 1
         self._judge.last_start = max(self._judge.last_start, time.monotonic() + _SECONDS_TO_SAMPLE)
         reals = (each for each in self._refined(outcome, number) if not isinstance(each, str))
         # The joined path comes first, since its real ones may be slow to find.
         for real in chain([_with_layouts(outcome)], islice(reals, _MOST_SAMPLED_PATHS)):
             assert real.rewrite
-            if self.is_as_before(real):
+            if self.is_as_before(real) or not self._operands.survivors(real)[0]:
                 continue
             given = failed.assignment or {}
             assignment = {
                 x: given[x] if given.get(x) in values else values[0] for x, values in real.rewrite.domains
             }
             for run, found in self.witnesses.sampled(real, replace(claim, rewrite=real.rewrite), assignment):
-                if self._survivors(run, found.sizes)[0] and self.record(tally, found):
+                if self._operands.survivors(run, found.sizes)[0] and self.record(tally, found):
                     return True
         return False
 
@@ -278,6 +251,14 @@ class Account:
             proofs = [self._judge(replace(claim, is_usual=True))]
             if not proofs[0].is_open:
                 self._follow_unusual(outcome, claim, tally, number)
+        if proofs[0].is_open and self._operands.always_change(outcome):
+            tally.notes.add(_OPERANDS_FIRST)
+            if not self.is_as_before(outcome):
+                self._warn(_with_layouts(outcome), replace(claim, is_usual=True), proofs[0], tally, EARLIER)
+            return
+        if proofs[0].is_open and self.postpones(outcome):
+            tally.paths -= 1
+            return
         if proofs[0].is_open:
             usual = replace(claim, is_usual=True)
             if tally.samplings < _MOST_SAMPLINGS and self._samples_a_fault(

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 
 from hlocheck.cpp.concolic.accounts import Account
@@ -29,16 +29,21 @@ class Work:
     seconds: float = 0
     usual_seconds: float = 0
     paths: int = 0
+    postponed: list[Outcome] = field(default_factory=list)  # until its other paths have been run
     is_stuck: bool = False  # some paths are due, but there was no room to keep them
 
     @property
     def is_finished(self) -> bool:
-        return self.stage.paths.is_finished and not self.stage.ended
+        return self.stage.paths.is_finished and not self.stage.ended and not self.postponed
 
     @property
     def seconds_to_finish(self) -> float:
         """This is mostly too low, since the paths that are due will fork."""
-        return (self.stage.paths.due + len(self.stage.ended)) * self.usual_seconds / (self.paths or 1)
+        return (
+            (self.stage.paths.due + len(self.stage.ended) + len(self.postponed))
+            * self.usual_seconds
+            / (self.paths or 1)
+        )
 
 
 class Examination(Account):
@@ -50,6 +55,7 @@ class Examination(Account):
         self.is_shared = False  # as for a `Start`
         self._needed: set[str] = set()
         self._fair_try = 0.0
+        self._work: Work | None = None  # the one whose turn it is
         self._long: set[int] = set()  # the statements whose first runs did not finish them at some rank
 
     def needs(self, start: Start) -> bool:
@@ -62,6 +68,14 @@ class Examination(Account):
 
     def ran(self, outcome: Outcome, stage: Stage) -> None:
         stage.take(outcome)
+
+    def postpones(self, outcome: Outcome) -> bool:
+        """One whose operands seem to be rewritten first is slow to prove, and will show no error."""
+        work = self._work
+        if not work or work.stage.paths.is_finished or self._operands.survivors(outcome)[0]:
+            return False
+        work.postponed.append(outcome)
+        return True
 
     def is_done(self, work: Work) -> bool:
         return work.is_finished
@@ -90,8 +104,11 @@ class Examination(Account):
 
     def _turn(self, work: Work) -> None:
         stage, end = work.stage, min(time.monotonic() + _SECONDS_A_TURN, self._deadline)
-        outcomes = stage.paths.with_dead_ends()
+        outcomes, self._work = stage.paths.with_dead_ends(), work
         while (started := time.monotonic()) < end and not work.is_finished and not work.is_stuck:
+            if stage.paths.is_finished:
+                stage.ended += work.postponed
+                work.postponed.clear()
             if not stage.ended:
                 if outcome := next(outcomes, None):
                     self.ran(outcome, stage)

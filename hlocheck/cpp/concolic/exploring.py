@@ -10,7 +10,7 @@ from hlocheck.cpp.concolic.machine.world import Fork, Knowledge, Limits
 from hlocheck.cpp.concolic.runs import Ending, Handler, Outcome, Start
 
 _MOST_DEAD_ENDS = 2000
-_FORKS_IN_ORDER = 200
+_FORKS_IN_ORDER, _COST_OF_A_STEP = 200, 3
 # These bound the memory of the forks that wait. So many could not be run in time in any case.
 _MOST_WAITING, _ALWAYS_KEPT = 100_000, 1
 
@@ -53,22 +53,25 @@ class Paths:
         self._count(start, 1)
         heapq.heappush(self._waiting, (-1, next(self._order), start, None, 0))
 
+    def _cost(self, fork: Fork, at: int) -> int:
+        """A fork in a later statement goes first, since its run has got past the earlier rewrites."""
+        return self._tried[fork.label, at] + _COST_OF_A_STEP * fork.steps_left
+
     def _add_fork(self, start: Start, fork: Fork) -> None:
         """What there is no room for stays due, so these paths are never finished."""
         self._count(start, fork.count - 1)
         room = max(_MOST_WAITING - len(self._waiting), _ALWAYS_KEPT)
         for at in range(min(fork.count - 1, room), 0, -1):
-            heapq.heappush(self._waiting, (self._tried[fork.label, at], next(self._order), start, fork, at))
+            heapq.heappush(self._waiting, (self._cost(fork, at), next(self._order), start, fork, at))
 
     def with_dead_ends(self) -> Iterator[Outcome]:
         """Yields the runs that have no input too, so that the caller can keep to its time."""
         while self._waiting:
             count, _, start, fork, at = heapq.heappop(self._waiting)
-            label = fork.label if fork else None, at
-            if 0 <= count < self._tried[label] // 2:
-                heapq.heappush(self._waiting, (self._tried[label], next(self._order), start, fork, at))
+            if fork and self._cost(fork, at) - count > self._tried[fork.label, at] // 2 + 1:
+                heapq.heappush(self._waiting, (self._cost(fork, at), next(self._order), start, fork, at))
                 continue
-            self._tried[label] += 1
+            self._tried[fork and fork.label, at] += 1
             outcome = self._run(replace(start, trail=(*fork.answers, at)) if fork else start)
             self._count(start, -1)
             for each in outcome.forks:

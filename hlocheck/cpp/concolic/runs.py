@@ -182,7 +182,7 @@ class Handler:
         return self._oracle.is_possible([*linked(known.facts, condition.names), condition])
 
     def _resumed(self, start: Start, root: str) -> Frame:
-        world.offset, frame = self.function.start, Frame()
+        world.offset, world.steps_left, frame = self.function.start, len(self.steps), Frame()
         _adopt(start.earlier[0] if start.earlier else start)
         if start.number == CHOOSING:
             inputs.opcode(root).restrict(self.opcodes)
@@ -197,7 +197,11 @@ class Handler:
 
     def _comes_through(self, steps: Sequence[Step], frame: Frame) -> bool:
         try:
-            return not any(step.code(frame) for step in steps)
+            for at, step in enumerate(steps, 1):
+                world.steps_left = len(steps) - at
+                if step.code(frame):
+                    return False
+            return True
         except Crash as crash:
             raise self.routine.weighed(crash) from None
 

@@ -68,6 +68,7 @@ class Fork:
     answers: Trail
     count: int
     label: Hashable
+    steps_left: int = 0  # the statements of the handler that the run had yet to start
 
 
 class World:
@@ -76,7 +77,7 @@ class World:
     def start(self, oracle: Oracle, limits: Limits) -> None:
         self.oracle, self.limits = oracle, limits
         self.objects: dict[Hashable, Any] = {}  # what the models keep for the length of the run
-        self.offset = self.moment = self.steps = self.epoch = 0
+        self.offset = self.moment = self.steps = self.steps_left = self.epoch = 0
         self.calls: list[int] = []  # the offsets of the statements that called the running function
         self.sites: list[int] = []  # the replacing calls that are under way
         self.notes: set[str] = set()  # what the run took for granted
@@ -109,7 +110,7 @@ class World:
         if self.is_replaying:
             self.answers.append(self._trail[len(self.answers)])
         else:
-            self.forks.append(Fork(tuple(self.answers), count, (self.offset, label)))
+            self.forks.append(Fork(tuple(self.answers), count, (self.offset, label), self.steps_left))
             self.answers.append(0)
         return self.answers[-1]
 
