@@ -196,6 +196,7 @@ class Handler:
         return frame
 
     def _comes_through(self, steps: Sequence[Step], frame: Frame) -> bool:
+        world.is_in_cpp = True
         try:
             for at, step in enumerate(steps, 1):
                 world.steps_left = len(steps) - at
@@ -204,6 +205,8 @@ class Handler:
             return True
         except Crash as crash:
             raise self.routine.weighed(crash) from None
+        finally:
+            world.is_in_cpp = False
 
     def run(
         self,

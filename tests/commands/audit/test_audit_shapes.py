@@ -133,3 +133,20 @@ def test_a_new_constant_that_is_not_modelled_gives_no_counterexample(audit):
       TF_ASSIGN_OR_RETURN(Literal result, HloEvaluator().Evaluate(hlo));
       return ReplaceWithNewInstruction(hlo, HloInstruction::CreateConstant(std::move(result))); }"""
     assert audit(reverse(""), reverse(folded), timeout=5, rank=1).exit_code == 3
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        "if (hlo->operand(0)->IsConstant()) return absl::OkStatus();",
+        "if (x->opcode() == HloOpcode::kReverse && x->operand(0)->IsConstant()) return absl::OkStatus();",
+        """if (x->opcode() == HloOpcode::kReverse && hlo->dimensions().size() == 1) return ReplaceWithNewInstruction(
+            hlo, HloInstruction::CreateReverse(hlo->shape(), x, hlo->dimensions()));""",
+    ],
+    ids=["its operand", "an operand of its operand", "another replacement"],
+)
+def test_going_on_after_a_replacement_does_not_pass(audit, later):
+    first = "TF_RETURN_IF_ERROR(ReplaceInstruction(hlo, x->mutable_operand(0))); return absl::OkStatus();"
+    twice = "x->opcode() == HloOpcode::kReverse && x->dimensions() == hlo->dimensions()"
+    old = reverse(f"if ({twice}) {{ {first} }} {later}")
+    assert audit(old, edited(old, first, first.removesuffix("return absl::OkStatus();"))).exit_code in (1, 3)

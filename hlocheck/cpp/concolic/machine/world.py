@@ -78,6 +78,7 @@ class World:
         self.oracle, self.limits = oracle, limits
         self.objects: dict[Hashable, Any] = {}  # what the models keep for the length of the run
         self.offset = self.moment = self.steps = self.steps_left = self.epoch = 0
+        self.is_in_cpp = False  # false while the graphs of a run that has ended are read
         self.calls: list[int] = []  # the offsets of the statements that called the running function
         self.sites: list[int] = []  # the replacing calls that are under way
         self.notes: set[str] = set()  # what the run took for granted

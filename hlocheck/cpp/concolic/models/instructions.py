@@ -74,6 +74,7 @@ class Instruction(Value):
         self.attributes: dict[str, Any] = {}
         self.successor: Instruction | None = None  # what its users outside the known graph now use
         self.is_removed = False
+        self.may_be_removed = False  # with an instruction that used it
         self.has_given_access = False  # to its attributes, for writing
 
     @property
@@ -89,7 +90,15 @@ class Instruction(Value):
     def arity(self) -> Any:
         return len(self.listed.items) if self.listed else inputs.arity(str(self.name))
 
+    def require_operands(self) -> None:
+        """XLA takes the operands from an instruction that it removes."""
+        if world.is_in_cpp and self.is_removed:
+            raise Crash("it takes an operand of an instruction that it has replaced")
+        if world.is_in_cpp and self.may_be_removed:
+            raise NotRead("it takes an operand of an instruction that a replacement may have removed")
+
     def operand(self, index: Any) -> "Instruction":
+        self.require_operands()
         slot = concrete(index)
         if not classified(self.arity, lambda count: 0 <= slot < count):
             raise Crash(f"it takes operand {slot} of an instruction that has none")
@@ -99,6 +108,8 @@ class Instruction(Value):
 
     @property
     def operands(self) -> Vector:
+        if self.name:
+            self.require_operands()
         if not self.listed:
             self.listed = Vector(map(self.operand, range(forced(self.arity))), POINTER)
         return self.listed

@@ -31,6 +31,10 @@ def _begin(what: str, old: Instruction, new: Instruction | None, checks_shapes: 
     world.objects.setdefault("fired", []).append(tuple(world.sites))
     world.require(old is not None and new is not None, f"`{what}` gets a null pointer")
     assert new
+    world.require(
+        not (old.actual.is_removed or new.actual.is_removed),
+        f"`{what}` gets an instruction that it has replaced",
+    )
     if checks_shapes:
         fits = compatible(old.actual.shape, new.actual.shape)
         world.require(fits, f"`{what}` fails, since the replacement has another shape or type")
@@ -65,9 +69,19 @@ def _replace_uses(what: str, checks_shapes: bool, old: Instruction, new: Instruc
     return OK
 
 
+def _doubt_operands(removed: Instruction) -> None:
+    """XLA removes each operand too that has no other user, and so on down."""
+    inputs_ = world.objects.get("given", {})
+    for each in [x.actual for name, x in inputs_.items() if inputs.parsed(name)[:2] == (removed.name, ".")]:
+        if not each.may_be_removed and all(user.may_be_removed for user in known_users(each)):
+            each.may_be_removed = True
+            _doubt_operands(each)
+
+
 def _replace(old: Instruction, new: Instruction, *flags: Any) -> Any:
     _replace_uses("ReplaceInstruction", True, old, new)
     old.actual.is_removed = True
+    _doubt_operands(old.actual)
     return True if flags else OK
 
 
