@@ -170,3 +170,10 @@ def test_an_error_in_a_later_result_is_confirmed(verified):
     (finding,) = report.rules[0].findings
     assert finding.element.output == 1 and finding.runs
     assert hlocheck.confirm(report).rules[0].findings[0].earlier_runs == finding.runs
+
+
+def test_a_reduction_of_several_tensors_has_no_plain_sum_for_its_computation(verified):
+    body = f"""if (Match(hlo->to_apply()->root_instruction(), m::Add(m::Parameter(0), m::Parameter(1)))) {{
+      CHECK(!hlo->shape().IsTuple());
+      if (hlo->has_sharding()) {KEEP} }}"""
+    assert not verified(tensor_handler("Reduce", body), rank=1).rules

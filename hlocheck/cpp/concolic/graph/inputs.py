@@ -16,6 +16,7 @@ from hlocheck.cpp.concolic.graph.meaning import TENSOR_MEANINGS, is_index, sizes
 from hlocheck.cpp.concolic.graph.opcodes import (
     ARITIES,
     ATTRIBUTES,
+    ELEMENTWISE,
     INDEX_TYPES,
     OPCODES,
     TYPE_NAMES,
@@ -70,6 +71,8 @@ class Opcode(Lazy):
 
     def narrowed(self, kept: tuple[Any, ...]) -> None:
         super().narrowed(kept)
+        if len(kept) == 1 and self.name.endswith("@") and kept[0] in ELEMENTWISE:
+            world.assume(not parts(self.name))  # a reduction of several tensors computes a tuple
         if len(kept) == 1 and not is_user(self.name) and _has_known_type(self.name):
             world.assume(bool(parts(self.name)) or kept[0] != "tuple")
             type_of(self.name).restrict(result_types(kept[0]))
