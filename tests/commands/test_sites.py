@@ -177,3 +177,9 @@ def test_a_reduction_of_several_tensors_has_no_plain_sum_for_its_computation(ver
       CHECK(!hlo->shape().IsTuple());
       if (hlo->has_sharding()) {KEEP} }}"""
     assert not verified(tensor_handler("Reduce", body), rank=1).rules
+
+
+def test_a_sum_that_does_not_overflow_may_be_negative(verified):
+    body = f"""std::optional<int64_t> sum = OverflowSafeAdd(ShapeUtil::ElementsIn(x->shape()), -9);
+    if (sum.has_value() && *sum < 0) {KEEP}"""
+    assert verified(tensor_handler("Reverse", body), rank=1).exit_code == 1

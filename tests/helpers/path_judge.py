@@ -2,17 +2,23 @@
 
 import math
 import re
+import time
 from collections import Counter
-from itertools import islice
+from itertools import islice, takewhile
 
 import numpy as np
 
 from hlocheck.cpp.concolic.examining import Examination
-from hlocheck.cpp.concolic.judging import Claim
-from hlocheck.cpp.concolic.runs import Ending
+from hlocheck.cpp.concolic.exploring import precise_paths
+from hlocheck.cpp.concolic.judging import Claim, Judge
+from hlocheck.cpp.concolic.machine.world import Knowledge, Limits, world
+from hlocheck.cpp.concolic.models.instructions import has_changes
+from hlocheck.cpp.concolic.runs import Ending, Handler
+from hlocheck.cpp.concolic.witnesses import Witnesses
 from hlocheck.options import Options
 from hlocheck.xla.built.driver import DriverFailed
 
+_DECLINES = "it declines"
 _NUMPY_TYPES = {"f": "float", "s": "int", "u": "uint", "c": "complex"}
 
 
@@ -33,6 +39,52 @@ class Sampling(Examination):
                 assignment = {each: values[0] for each, values in real.rewrite.domains}
                 if found := self.witnesses.example(real, Claim(real.rewrite, False, True), assignment):
                     self.examples[found.example.module] = line, found.example
+
+
+class Declining(Handler):
+    """Ends in a crash wherever it changes nothing, since only a rewrite or a crash has a module."""
+
+    def _comes_through(self, steps, frame):
+        super()._comes_through(steps, frame)
+        world.require(has_changes(), _DECLINES)
+
+
+def declined(source, name, seconds):
+    """Yields examples of inputs that a handler was read to leave alone, those that it asks most about first."""
+    own, judge, end = source.handlers[name], Judge(Options()), time.monotonic() + seconds / 2
+    handler = Declining(own.program, own.function, own.defaults, own._oracle)
+    paths = takewhile(lambda _: time.monotonic() < end, precise_paths(handler, Knowledge(), Limits(2)))
+    by_last_question = {}
+    for each in (x for x in paths if x.message == _DECLINES and x.rewrite):
+        by_last_question.setdefault(
+            (each.offsets, (each.forks[-1:] and each.forks[-1].label[0]) or len(each.trail)), each
+        )
+    end = time.monotonic() + seconds / 2
+    for each in sorted(by_last_question.values(), key=lambda x: -len(x.trail)):
+        assignment = {x: values[0] for x, values in each.rewrite.domains}
+        if time.monotonic() < end and (
+            found := Witnesses(handler, judge, 2).example(each, Claim(each.rewrite, False, True), assignment)
+        ):
+            yield from [found.example] * (found.result.findings[0].remark == _DECLINES)
+
+
+def opinion_of_a_declined(driver, example):
+    settings = driver.settings(example.result.requires)
+    try:
+        given = driver.verified(example.module, settings)
+    except DriverFailed:
+        return "not tried: XLA refuses the module"
+    if "results = " in example.module:
+        return "not tried: the handled instruction is not the root"
+    try:
+        built = driver.simplified(example.module, settings, is_root_only=True)
+    except DriverFailed as failure:
+        return f"MISMATCH: the handler fails: {failure}"
+    return (
+        "left alone"
+        if _live_opcodes(built) == _live_opcodes(given)
+        else f"MISMATCH: it is rewritten to {built}"
+    )
 
 
 def _live_opcodes(module):

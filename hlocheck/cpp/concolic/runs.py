@@ -250,7 +250,7 @@ class Handler:
                 details["rewrite"] = frozen_rewrite(is_crash=True) if freezes else None
         except DeadEnd:
             ending = Ending.NO_INPUT
-        except (NotRead, RecursionError) as error:
+        except (NotRead, RecursionError, Crash) as error:  # this Crash is of the input's own graph
             ending = Ending.NOT_READ
             sites = _fired(error)
             details |= {"offsets": (*world.calls, world.offset), "message": str(error), "sites": sites}

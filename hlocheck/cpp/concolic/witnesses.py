@@ -116,6 +116,26 @@ def _is_a_fault(result: RuleResult, claim: Claim) -> bool:
     return result.verdict is Verdict.UNSOUND and not (claim.is_usual and is_unusual)
 
 
+def _has_no_text(key: Key, values: Any, known: Knowledge) -> bool:
+    """A module is written with no algorithm for a `dot`, and with a `tuple` as a root of several values."""
+    what, name = key[1][:2] if key[0] == "in" else ("", "")
+    if what == "opcode" and name.endswith("@") and known.choices.get(("parts", name[:-1])):
+        return "tuple" not in values
+    return what == "algorithm" and UNSET_ALGORITHM not in values
+
+
+def _can_be_written(run: Outcome, rewrite: Rewrite) -> bool:
+    given = walk(*rewrite.before, into_computations=True)
+    nodes = list(walk(*rewrite.before, *rewrite.after, into_computations=True))
+    has_promise = any(x.attributes.get(y) for x in nodes for y in ("indices_are_sorted", "unique_indices"))
+    return not (
+        any(x.opcode == "constant" and not x.attributes for x in given)
+        or any(x.opcode == "pad" and not x.arrays[0].sizes for x in nodes)
+        or any(_has_no_text(*each, run.knowledge) for each in run.knowledge.choices.items())
+        or (has_promise and run.ending is not Ending.CRASH)
+    )
+
+
 class Witnesses:
     def __init__(self, handler: Handler, judge: Judge, max_rank: int) -> None:
         self._handler, self._judge, self._max_rank = handler, judge, max_rank
@@ -218,18 +238,7 @@ class Witnesses:
         rewrite = run.rewrite
         assert rewrite
         nodes = list(walk(*rewrite.before, *rewrite.after, into_computations=True))
-        is_unknown = any(
-            x.opcode == "constant" and not x.attributes for x in walk(*rewrite.before, into_computations=True)
-        )
-        has_promise = any(
-            x.attributes.get(y) for x in nodes for y in ("indices_are_sorted", "unique_indices")
-        )
-        pads_a_scalar = any(x.opcode == "pad" and not x.arrays[0].sizes for x in nodes)  # it has no text
-        choices = run.knowledge.choices.items()
-        has_algorithm = any(
-            x[0] == "in" and x[1][0] == "algorithm" and UNSET_ALGORITHM not in y for x, y in choices
-        )
-        if is_unknown or pads_a_scalar or has_algorithm or (has_promise and run.ending is not Ending.CRASH):
+        if not _can_be_written(run, rewrite):
             return None
         assignment = {each: values[0] for each, values in rewrite.domains}
         case = self._judge.concrete_case(Claim(rewrite, False, has_values), assignment, {})

@@ -304,7 +304,7 @@ def _fraction(value: Any, exponent: Any) -> Any:
 
 def _safe_sum(a: Any, b: Any) -> Optional:
     total = integer(a) + integer(b)
-    fits = world.holds(a >= 0) and world.holds(b >= 0) and world.holds(total < 1 << 63)
+    fits = world.holds(total >= -(1 << 63)) and world.holds(total < 1 << 63)
     return Optional(total if fits else NULLOPT, INT64)
 
 
