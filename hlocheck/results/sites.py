@@ -51,7 +51,7 @@ class ChangedSource:
 
     `tokens` are those of the changed `statements`, and `checks` those of them that are in a `CHECK`. `added`
     has the start of each statement that is new with all that it holds, and `gone` that of each statement of a
-    rewrite that was removed whole.
+    rewrite that was removed whole. `moved` has the tokens inside the branches of a rewrite that moved whole.
     """
 
     source: str
@@ -62,6 +62,7 @@ class ChangedSource:
     checks: frozenset[int]
     added: frozenset[int]
     gone: frozenset[int] = frozenset()
+    moved: frozenset[int] = frozenset()
     included: tuple[tuple[str, str], ...] = ()  # the texts of each included header and its source
 
 
@@ -83,10 +84,11 @@ class Coverage:
         """Yields the offset of each piece of changed code that has not run or has not gone both ways."""
         for start in sorted(
             {*(each[0] for each in spans if each not in self.spans), *self.statements - self.ran}
+            - changed.moved
         ):
             yield start, "no input reaches it"
         for identity, (offset, text) in self.conditions.items():
-            for way in (True, False) if offset not in changed.checks else ():
+            for way in (True, False) if offset not in changed.checks | changed.moved else ():
                 if (identity, way) not in self.outcomes:
                     yield offset, f"no input makes `{text[:80]}` {str(way).lower()}"
 

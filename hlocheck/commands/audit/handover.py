@@ -10,7 +10,7 @@ from hlocheck.commands.audit import vocabulary
 from hlocheck.commands.audit.changed_code import ChangedCode, as_unread
 from hlocheck.commands.audit.edits import Edits, File
 from hlocheck.commands.audit.obstacles import Obstacles
-from hlocheck.commands.audit.statements import BLOCK, SIGNATURE, Statement
+from hlocheck.commands.audit.statements import BLOCK, SIGNATURE, TEST, Statement
 from hlocheck.commands.audit.versions import Version
 from hlocheck.cpp.account import is_handler
 from hlocheck.cpp.hlo import ANALYSES
@@ -67,6 +67,24 @@ def _is_whole(statement: Statement, paired: Collection[Statement]) -> bool:
     )
 
 
+def _moved(statements: list[Statement], others: list[Statement]) -> set[Statement]:
+    """Those inside an `if` that holds a rewrite, and that the `others` have word for word.
+
+    The patch has not changed their conditions. It has changed when the `if` itself is tested.
+    """
+
+    def words(statement: Statement) -> tuple[str, ...]:
+        return tuple(word for each in statement.walk() for word in (*each.texts, ""))
+
+    def ifs(some: list[Statement]) -> set[Statement]:
+        return {x for each in some for x in each.ancestors() if x.kind == "if_statement"}
+
+    twins = set(map(words, ifs(others)))
+    wholes = (each for each in ifs(statements) if words(each) in twins)
+    branches = (y for x in wholes if any(map(REPLACING_CALL.fullmatch, words(x))) for y in x.children)
+    return {inner for each in branches if each.kind != TEST for inner in each.walk()}
+
+
 class _Chooser:
     def __init__(self, edits: Edits, obstacles: Obstacles) -> None:
         self._edits, self._obstacles = edits, obstacles
@@ -79,6 +97,7 @@ class _Chooser:
         self.gone = set() if has_new_rewrite else {each for each in removed if _is_whole(each, self.paired)}
         self._lost = self._words(x for x in removed if x not in self.gone) - self._words(added)
         self._come = self._words(added) - self._words(removed)
+        self.moved = _moved(removed, added) | _moved(added, removed)
         self._callers: dict[File, dict[Function, list[Function]]] = {}
 
     @staticmethod
@@ -141,6 +160,7 @@ def _changed_source(
             each.node.start_byte for each in statements if each not in chooser.paired and not file.is_old
         ),
         gone,
+        tokens(each for each in statements if each in chooser.moved),
     )
 
 

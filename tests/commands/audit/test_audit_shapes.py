@@ -150,3 +150,11 @@ def test_going_on_after_a_replacement_does_not_pass(audit, later):
     twice = "x->opcode() == HloOpcode::kReverse && x->dimensions() == hlo->dimensions()"
     old = reverse(f"if ({twice}) {{ {first} }} {later}")
     assert audit(old, edited(old, first, first.removesuffix("return absl::OkStatus();"))).exit_code in (1, 3)
+
+
+def test_the_conditions_inside_a_rewrite_that_only_moves_need_not_go_both_ways(audit):
+    rewrite = f"if ({NO_AXES}) {{ if (x->shape().is_dynamic()) return absl::OkStatus(); {KEEP} }}"
+    helper = f"absl::Status Visitor::Try(HloInstruction* hlo, HloInstruction* x) {{ {rewrite} return absl::OkStatus(); }}"
+    assert audit(reverse(rewrite), helper + reverse("return Try(hlo, x);")).exit_code == 0
+    guard = "if (hlo->has_sharding()) return absl::OkStatus();"
+    assert audit(reverse(guard + rewrite), reverse(rewrite + guard)).exit_code == 3

@@ -13,6 +13,7 @@ from hlocheck.cpp.concolic.models.instructions import (
     ENTRY,
     MODULE,
     Instruction,
+    every_instruction,
     given,
     known_users,
     made,
@@ -72,8 +73,10 @@ def _replace_uses(what: str, checks_shapes: bool, old: Instruction, new: Instruc
 def _doubt_operands(removed: Instruction) -> None:
     """XLA removes each operand too that has no other user, and so on down."""
     inputs_ = world.objects.get("given", {})
+    successors = {each.successor.actual for each in every_instruction() if each.successor}
     for each in [x.actual for name, x in inputs_.items() if inputs.parsed(name)[:2] == (removed.name, ".")]:
-        if not each.may_be_removed and all(user.may_be_removed for user in known_users(each)):
+        is_used = each in successors or not all(user.may_be_removed for user in known_users(each))
+        if not (each.may_be_removed or is_used):
             each.may_be_removed = True
             _doubt_operands(each)
 
