@@ -206,6 +206,7 @@ class Edits:
             if statement in edit.alignment.partners or statement in edit.alignment.removed:
                 return edit.alignment.partners.get(statement)
         old, new = self.old[0], self.new[0]
-        item = old.item_at(statement)
+        if (item := old.item_at(statement)) not in self.partners:
+            return None  # its new version does not parse, and is reported as such
         trees = old.tree(item), new.tree(self.partners[item])
         return Alignment(*trees, self._renamed).partners.get(statement)
