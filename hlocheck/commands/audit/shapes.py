@@ -21,7 +21,7 @@ from hlocheck.runtime.executors import ending_of
 from hlocheck.runtime.jobs import Ending, Job
 from hlocheck.runtime.session import Session
 
-_TIMEOUTS_A_PATCH, _TIMEOUTS_WITHOUT_HOPE = 1.5, 0.6
+_TIMEOUTS_A_PATCH, _TIMEOUTS_WITHOUT_HOPE = 4.5, 1.8
 _OVERBOOKING = 3
 _GRACE_SECONDS = 8  # a proof that is under way when the time ends is finished first
 _MOOT = "only the rewrites of elementwise ops are read"

@@ -15,7 +15,7 @@ from hlocheck.options import Options
 from hlocheck.runtime.session import Session
 from hlocheck.xla.built.builder import Builder
 
-FLAGS = "--new-only --no-confirm --jobs 1 --timeout 8"
+FLAGS = "--new-only --no-confirm --jobs 1 --timeout 2.7"
 EDITS, CONTROLS = 300, 30  # the controls fail their audits, and show that the build can tell
 
 
