@@ -87,8 +87,9 @@ class Coverage:
             - changed.moved
         ):
             yield start, "no input reaches it"
+        exempt = changed.checks | changed.moved
         for identity, (offset, text) in self.conditions.items():
-            for way in (True, False) if offset not in changed.checks | changed.moved else ():
+            for way in (True, False) if offset not in exempt else ():
                 if (identity, way) not in self.outcomes:
                     yield offset, f"no input makes `{text[:80]}` {str(way).lower()}"
 

@@ -58,13 +58,15 @@ def _root(statement: Statement) -> Statement:
     return [*statement.ancestors()][-1]
 
 
+def _holds_a_rewrite(statement: Statement) -> bool:
+    return any(REPLACING_CALL.fullmatch(word) for each in statement.walk() for word in each.texts)
+
+
 def _is_whole(statement: Statement, paired: Collection[Statement]) -> bool:
     """Whether the statement is part of a rewrite that was added or removed with all its conditions."""
     top = [each for each in statement.ancestors() if each not in paired][-1:]
     is_closed = all(each.kind in ("if_statement", BLOCK, SIGNATURE) for each in top)
-    return is_closed and any(
-        REPLACING_CALL.fullmatch(x) for each in top for inner in each.walk() for x in inner.texts
-    )
+    return is_closed and any(map(_holds_a_rewrite, top))
 
 
 def _moved(statements: list[Statement], others: list[Statement]) -> set[Statement]:
@@ -73,15 +75,11 @@ def _moved(statements: list[Statement], others: list[Statement]) -> set[Statemen
     The patch has not changed their conditions. It has changed when the `if` itself is tested.
     """
 
-    def words(statement: Statement) -> tuple[str, ...]:
-        return tuple(word for each in statement.walk() for word in (*each.texts, ""))
-
     def ifs(some: list[Statement]) -> set[Statement]:
         return {x for each in some for x in each.ancestors() if x.kind == "if_statement"}
 
-    twins = set(map(words, ifs(others)))
-    wholes = (each for each in ifs(statements) if words(each) in twins)
-    branches = (y for x in wholes if any(map(REPLACING_CALL.fullmatch, words(x))) for y in x.children)
+    twins = {each.whole for each in ifs(others)}
+    branches = (y for x in ifs(statements) if x.whole in twins and _holds_a_rewrite(x) for y in x.children)
     return {inner for each in branches if each.kind != TEST for inner in each.walk()}
 
 

@@ -36,10 +36,13 @@ class _Library:
                 self.functions.setdefault(each.name, []).append((path, each))
 
     def _needs_no_object(self, function: Function) -> bool:
-        is_static = re.search(
-            rb"\bstatic\b[^;{}()]*\b%b\(" % re.escape(function.name).encode(), self._header.code
+        static = rb"\bstatic\b[^;{}()]*\b%b\(" % re.escape(function.name).encode()
+        return function.name.isidentifier() and (
+            not function.is_member or bool(re.search(static, self._header.code))
         )
-        return function.name.isidentifier() and (not function.is_member or bool(is_static))
+
+    def _scopes(self, name: str) -> frozenset[str]:
+        return frozenset(x for _, each in self.functions.get(name, ()) for x in each.classes) - {"xla", ""}
 
     def is_private(self, name: str) -> bool:
         return name not in self._header.definitions and not self._header.overloads(name)
@@ -49,14 +52,13 @@ class _Library:
         return self.functions.keys() & names
 
     def is_called_in(self, source: str, name: str) -> bool:
-        scopes = {x for _, each in self.functions[name] for x in each.classes} - {"xla", ""}
+        scopes = self._scopes(name)
         before = rf"\b({'|'.join(map(re.escape, scopes))})::" if scopes else r"(\bxla::|(?<![\w.>:]))"
         return bool(re.search(rf"{before}{re.escape(name)}\b", source))
 
     def pieces(self, name: str) -> Iterator[_Piece]:
         """The declarations come too, since they have the default arguments."""
-        functions = self.functions.get(name, [])
-        scopes = frozenset(x for _, each in functions for x in each.classes) - {"xla", ""}
+        functions, scopes = self.functions.get(name, []), self._scopes(name)
         spans = [(path, _start(each.node, each.start), each.end) for path, each in functions]
         declarations = self._header.definitions.get(name, ()) if functions else ()
         header = next(iter(self._units))

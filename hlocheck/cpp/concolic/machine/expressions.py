@@ -309,8 +309,9 @@ def _constant(value: Any) -> Callable[[Syntax, Scope], Code]:
     return lambda *_: lambda _: value
 
 
-def _string(node: Syntax, scope: Scope) -> Code:
-    return _constant(Opaque("a string", text(node)))(node, scope)
+def _string(node: Syntax, _: Scope) -> Code:
+    value = Opaque("a string", text(node))
+    return lambda _: value
 
 
 _COMPILERS: dict[str, Callable[[Syntax, Scope], Code]] = {
