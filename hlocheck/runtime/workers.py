@@ -25,6 +25,8 @@ from hlocheck.runtime.log import LOG, timed
 
 # These make glibc keep freed memory. Each Z3 context would otherwise fault its pages in again.
 _KEEPS_FREED_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(256 << 20), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}
+# A framework would otherwise take most of a GPU's memory, and leave none for the next worker.
+_SHARES_THE_GPU = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "TF_FORCE_GPU_ALLOW_GROWTH": "true"}
 # This script kills a worker when its own input closes, which happens however the parent ends. A thread
 # of the worker could not do that, since a solver may hold the GIL for as long as it runs.
 _WATCHDOG = 'read -r _; kill -s KILL -- "-$1"; rm -rf -- "$2"'
@@ -59,9 +61,8 @@ class Worker:
     """Runs one job at a time. The process starts with the first job, and again after it has died."""
 
     def __init__(self, environment: dict[str, str] | None = None) -> None:
-        self._environment = (
-            _KEEPS_FREED_MEMORY | os.environ | (environment or {}) | {"PYTHONPATH": os.pathsep.join(sys.path)}
-        )
+        self._environment = _KEEPS_FREED_MEMORY | _SHARES_THE_GPU | os.environ | (environment or {})
+        self._environment["PYTHONPATH"] = os.pathsep.join(sys.path)
         self._process: subprocess.Popen[bytes] | None = None
         self._watchdog: subprocess.Popen[bytes] | None = None
         self._log: IO[bytes] = tempfile.TemporaryFile()  # noqa: SIM115 (closed by `close`)

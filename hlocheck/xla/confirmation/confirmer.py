@@ -33,11 +33,8 @@ _SETTINGS = ("XLA_", "JAX_", "TF_", "CUDA_", "NVIDIA_")
 
 
 def framework_environment(device: Device) -> dict[str, str]:
-    # A framework would otherwise take most of a GPU's memory for a few scalars.
-    defaults = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "TF_FORCE_GPU_ALLOW_GROWTH": "true"}
-    environment = {name: os.environ.get(name, value) for name, value in defaults.items()}
     # If the user's environment switched jit off, no compiler would ever show a difference.
-    environment |= dict.fromkeys(("JAX_DISABLE_JIT", "JAX_DEBUG_NANS", "JAX_DEBUG_INFS"), "0")
+    environment = dict.fromkeys(("JAX_DISABLE_JIT", "JAX_DEBUG_NANS", "JAX_DEBUG_INFS"), "0")
     # Without JAX's own frames, its exceptions would seem to come from hlocheck.
     environment["JAX_TRACEBACK_FILTERING"] = "off"
     return environment | (
