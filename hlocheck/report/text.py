@@ -195,7 +195,11 @@ def _finding_lines(findings: list[Finding], in_full: bool) -> Iterator[Text]:
         status = [
             part
             for run in first.runs
-            for part in (", ", label(run.status), _where(run) * (run.framework == BUILD))
+            for part in (
+                ", ",
+                label(run.status),
+                _where(run) * (run.framework == BUILD or len(first.runs) > 1),
+            )
         ]
         yield line(
             1,

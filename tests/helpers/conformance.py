@@ -13,6 +13,9 @@ from hlocheck.semantics.evaluate.point import UNDETERMINED
 from hlocheck.semantics.ops.table import FUNCTIONS, OPS
 
 APPROXIMATE = {*FUNCTIONS, "pow", "atan2", "hypot"} - {"sqrt"}
+ON_A_GPU = jax.default_backend() == "gpu"
+# On an H100, division and square roots in f32 are off by up to this many steps.
+F32_STEPS_ON_A_GPU = {"div": 2, "sqrt": 1}
 
 
 def as_array(type_, bits):
@@ -21,7 +24,9 @@ def as_array(type_, bits):
 
 
 def is_flushed(node, operands, result):
-    """Back ends flush subnormals, even inside an op, and compute the narrower types in f32."""
+    """The CPU flushes subnormals, even inside an op, and computes the narrower types in f32."""
+    if ON_A_GPU:
+        return False
     values = zip((*node.operands, node), (*operands, result), strict=True)
     return any(
         each.type.is_float and 0 < abs(value) <= (F64 if each.type is F64 else F32).smallest_normal
@@ -30,6 +35,8 @@ def is_flushed(node, operands, result):
 
 
 def agrees(name, type_, expected, actual):
+    if ON_A_GPU and type_ is F32 and name in F32_STEPS_ON_A_GPU and 0 < abs(expected) < math.inf:
+        return close(type_, expected, actual, F32_STEPS_ON_A_GPU[name])
     if name not in APPROXIMATE or not type_.is_float:
         return identical(expected, actual)
     if expected == 0 or not math.isfinite(expected):

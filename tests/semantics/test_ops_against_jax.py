@@ -2,7 +2,7 @@
 
 import jax
 import pytest
-from conformance import assert_conforms, is_flushed
+from conformance import ON_A_GPU, assert_conforms, is_flushed
 from support import ops_at
 
 from hlocheck.xla.confirmation.script import program
@@ -13,6 +13,13 @@ def is_known_departure(name, node, operands):
     type_ = node.operands[0].type
     if name == "pow" and type_.is_integer:
         return operands[1] >= 64
+    if name == "reduce_precision" and ON_A_GPU and type_.bits == 8:
+        # On the GPU, a value outside the narrower range may stay finite and nonzero.
+        exponent_bits = node.attributes[0]
+        is_in_range = (
+            2.0 ** (2 - 2 ** (exponent_bits - 1)) <= abs(operands[0]) < 2 ** (2 ** (exponent_bits - 1) - 1)
+        )
+        return not is_in_range and operands[0] != 0
     if name == "reduce_precision" and not type_.has_infinity:
         # jaxlib 0.10.2 narrows the range to that of an IEEE format with as many exponent bits.
         return (
@@ -38,4 +45,6 @@ def test_op_means_what_jax_computes(name, type_name):
     def is_left_out(node, operands, expected):
         return is_flushed(node, operands, expected) or is_known_departure(name, node, operands)
 
+    if ON_A_GPU and (name == "stochastic_convert" or (name == "erf" and type_name.startswith("f8"))):
+        pytest.skip("a GPU plugin takes only StableHLO, which cannot express this")
     assert_conforms(name, type_name, in_jax, is_left_out)

@@ -8,6 +8,7 @@ from dataclasses import replace
 import jax
 import numpy as np
 import pytest
+from conformance import ON_A_GPU
 from support import SCALE
 from tensor_support import COMPLEX_OPS, assert_complex_op_conforms, evaluated, well_formed_uses
 
@@ -27,11 +28,15 @@ def in_jax(rule, case):
 
 @pytest.mark.parametrize("name", TENSOR_OPS)
 def test_a_tensor_op_and_its_hlo_mean_what_jax_computes(name):
-    compared = 0
-    for use, rule, case, arrays in itertools.islice(well_formed_uses(name), 8 * SCALE):
+    compared, uses = 0, well_formed_uses(name)
+    if ON_A_GPU and name == "convolution":
+        uses = (each for each in uses if each[0][2] == "f32")  # cuDNN has no convolution of s32
+    for use, rule, case, arrays in itertools.islice(uses, 8 * SCALE):
         function = in_jax(rule, case)
         expected = np.asarray(function(*jax.device_put(arrays)))
-        text = jax.jit(function, keep_unused=True).lower(*arrays).as_text("hlo")
+        # For a GPU, JAX lowers a running sum to `scan`, which the reader leaves opaque.
+        traced = jax.jit(function, keep_unused=True).trace(*arrays)
+        text = traced.lower(lowering_platforms=("cpu",)).as_text("hlo")
         module = ModuleText(text, "module").read()
         assert not any(node.op == OPAQUE for node in walk(*module.results)), text
         for node, variables in (

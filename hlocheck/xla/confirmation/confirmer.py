@@ -172,7 +172,7 @@ class Confirmer:
         measurement = Measurement(
             trial.lhs_type, finding, self._options.ulps, values, failures, trial.requires, trial.library_call
         )
-        status, reason = measurement.status()
+        status, reason = replace(measurement, may_flush=machine.device != Device.GPU).status()
         reason = (status == NOT_REPRODUCED and not failures and trial.caveat) or reason
         spelled = {
             name: value if is_shape else spell(trial.rhs_type if name == "rhs" else trial.lhs_type, value)

@@ -35,6 +35,8 @@ class Measurement:
     requires: tuple[str, ...] = ()
     library_call: str | None = None
     words: Words = Words()
+    # XLA's CPU back end flushes subnormal numbers to zero, and its GPU back end keeps them.
+    may_flush: bool = True
 
     def _differ(self, a: Value, b: Value) -> bool:
         """Whether two values differ by as much as the finding's kind claims."""
@@ -94,7 +96,9 @@ class Measurement:
         return REPRODUCED, reason
 
     def _subnormal(self) -> str | None:
-        """Returns a subnormal number among the finding's inputs or steps, if there is one."""
+        """Returns a subnormal number among the finding's inputs or steps, if the machine may flush it."""
+        if not self.may_flush:
+            return None
         finding = self.finding
         spelled = [(TYPES[step.type], step.value) for step in finding.steps if step.value != "undetermined"]
         tiny = re.findall(r"[0-9.]+e-[0-9]+", str(finding.inputs))

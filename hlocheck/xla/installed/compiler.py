@@ -48,9 +48,20 @@ class Simplified:
     failure: Failure | None
 
 
+def failure_on_the_cpu(text: str, options: dict[str, Any]) -> Failure | None:
+    """Compiles a module in a child process. Starting a GPU there would add a second to each module."""
+
+    def action() -> None:
+        jax.config.update("jax_platforms", "cpu")
+        compiled(stablehlo_of(text), options)
+
+    return failure_of(action)
+
+
 def simplified(text: str) -> Simplified:
+    """Runs the simplifier as the CPU back end sets it up. A GPU's pipeline cannot be cut down to it."""
     with tempfile.TemporaryDirectory() as folder:
-        failure = failure_of(lambda: compiled(stablehlo_of(text), dumping_to(folder) | _SIMPLIFICATION_ONLY))
+        failure = failure_on_the_cpu(text, dumping_to(folder) | _SIMPLIFICATION_ONLY)
         step = next(iter(steps_in(Path(folder))), None)
         if step is None:
             return Simplified(None, None, failure)

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from hlocheck.xla.hlo.parser import parse_module
 from hlocheck.xla.hlo.syntax import Computation, Instruction, Module
 from hlocheck.xla.hlo.text import fragment, module_text, with_results
-from hlocheck.xla.installed.compiler import compiled, stablehlo_of
-from hlocheck.xla.installed.forking import failure_of
+from hlocheck.xla.installed.compiler import failure_on_the_cpu
 
 _MOST_LEVELS = 5
 
@@ -19,7 +18,7 @@ class Reduced:
 
 
 def _fails(module: Module, entry: Computation) -> bool:
-    failure = failure_of(lambda: compiled(stablehlo_of(module_text(module, entry)), {}))
+    failure = failure_on_the_cpu(module_text(module, entry), {})
     return bool(failure and failure.is_internal)
 
 

@@ -83,7 +83,7 @@ def test_fusions_layouts_metadata_and_percent_signs_are_read():
 def test_a_real_model_and_its_gradient_have_no_false_error(tmp_path):
     options = {"xla_dump_to": str(tmp_path), "xla_dump_hlo_pass_re": "algsimp"}
     gradient = jax.value_and_grad(lambda weights, x: (perceptron(weights, x) ** 2).sum())
-    jax.jit(gradient).lower(*perceptron_inputs(96)).compile(options)
+    jax.jit(gradient).lower(*jax.device_put(perceptron_inputs(96), jax.devices("cpu")[0])).compile(options)
     dumps = sorted(tmp_path.glob("*algsimp*.txt"))
     at = next(at for at, path in enumerate(dumps) if "after_algsimp" in path.name)
     result = checked(dumps[at - 1].read_text(), dumps[at].read_text())
