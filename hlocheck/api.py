@@ -11,7 +11,7 @@ from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from hlocheck.commands.extract import extract_file, write_rules
+from hlocheck.commands.extract import extract_file, extract_folder, write_rules
 from hlocheck.commands.guard.run import guard_rules
 from hlocheck.commands.inputs import FilePath, Inputs, Rules, exists
 from hlocheck.commands.verify import confirm_report, verify_rules
@@ -116,9 +116,12 @@ def format_rule(rule: Rule) -> str:
 
 @_takes("", cache=False)
 def extract(path: FilePath, *, output: FilePath | None = None, **options: Any) -> Extraction:
-    """Read the rules out of a simplifier's C++, and account for each site. `output` is a folder for them."""
+    """Read the rules out of a pass, or a folder of passes, and account for each site.
+
+    `output` is a folder to write them to.
+    """
     with _session(**options) as session:
-        extraction = extract_file(session, Path(path))
+        extraction = (extract_folder if Path(path).is_dir() else extract_file)(session, Path(path))
         try:
             if output is not None:
                 files = counted(len(write_rules(extraction, Path(output))), "file")
@@ -130,7 +133,7 @@ def extract(path: FilePath, *, output: FilePath | None = None, **options: Any) -
         return replace(extraction, errors=(*extraction.errors, *session.problems))
 
 
-@_takes(f"{_CONFIRMING} repro engine {_PROVING} bound rank cache")
+@_takes(f"{_CONFIRMING} repro engine {_PROVING} bound rank backend cache")
 def verify(
     rules: Rules, *, types: Words = (), when: str | None = None, build: bool = False, **options: Any
 ) -> Report:
@@ -177,7 +180,7 @@ def guard(
         return _finished(session, guard_rules(session, inputs.rules, inputs.extractions))
 
 
-@_takes(f"{_CONFIRMING} engine {_PROVING} rank cache")
+@_takes(f"{_CONFIRMING} engine {_PROVING} rank backend cache")
 def audit(
     revision: str | None = None,
     *,

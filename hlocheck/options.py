@@ -32,6 +32,15 @@ class Device(StrEnum):
     GPU = "gpu"
 
 
+class Backend(StrEnum):
+    ANY = "any"
+    CPU = "cpu"
+    GPU = "gpu"
+
+    def is_among(self, backends: Iterable[str]) -> bool:
+        return self is Backend.ANY or self in backends
+
+
 class Framework(StrEnum):
     JAX = "jax"
     TENSORFLOW = "tensorflow"
@@ -67,6 +76,7 @@ class Options:
     ulps: Annotated[int, Flag("How many values may lie between two close results.")] = DEFAULT_ULPS
     bound: Annotated[int, Flag("The largest size to try, if a proof at every size fails.", "SIZE")] = 3
     rank: Annotated[int, Flag("The highest rank at which C++ is run.", "RANK")] = 3
+    backend: Annotated[Backend, Flag("Keep only the rules that can fire in this back end.")] = Backend.ANY
     deny: Annotated[Kinds, Flag("Make a kind an error. Repeatable.", "KIND")] = frozenset()
     allow: Annotated[Kinds, Flag("Make a kind a note. Repeatable.", "KIND")] = frozenset()
     # Work as hard on the kinds that a rule's `expect:` names as on those that decide its verdict.

@@ -157,13 +157,13 @@ def guard(
 @with_options_of(api.extract)
 def extract(
     output: Output,
-    path: Annotated[Path, _path("FILE.cc", "The source of a simplifier.")],
+    path: Annotated[Path, _path("FILE.cc", "The source of a pass, or a folder of them.")],
     folder: Annotated[
         Path | None, Option("--output", "-o", metavar="DIR", help="Write the rules here.")
     ] = None,
     **options: Any,
 ) -> None:
-    """Read the rules out of a simplifier's C++, and account for each site."""
+    """Read the rules out of a pass's C++, and account for each site."""
 
     def lines(found: Extraction) -> Iterator[Text]:
         if found.sites or not found.errors:

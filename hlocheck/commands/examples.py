@@ -46,6 +46,7 @@ def _as_proved(result: RuleResult, line: ExaminedLine, proved: Verdict) -> RuleR
         result,
         verdict=worst([proved, result.verdict]),
         max_rank=line.max_rank,
+        backends=line.backends,
         proofs=tuple(replace(each, max_rank=line.max_rank) for each in result.proofs),
         assumptions=(scope, *line.notes),
     )

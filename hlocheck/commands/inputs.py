@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from hlocheck.commands.extract import extract_file
+from hlocheck.commands.extract import extract_file, passes_below
 from hlocheck.commands.sites import with_shapes
 from hlocheck.errors import InputError, Place, Problem, suggest
 from hlocheck.ir.rule import Rule
@@ -53,6 +53,8 @@ class Inputs(Loader):
             else:
                 self._add_any_path(Path(item))
         self._keep_only(listed(names))
+        kept = [each for each in self.rules if session.options.backend.is_among(each.backends)]
+        self.rules, self._left_out = kept, len(self.rules) - len(kept)
         session.report(*self.problems)
 
     def add_text(self, text: str, file: str, name: str = "rule") -> None:
@@ -66,6 +68,10 @@ class Inputs(Loader):
             self._session.cache.put(key, self.rules[rules:])
 
     def _add_any_path(self, path: Path) -> None:
+        if path.is_dir() and not any(path.rglob("*.[rR][uU][lL][eE]")) and (passes := passes_below(path)):
+            for each in passes:
+                self._add_any_path(each)
+            return
         if path.suffix.lower() not in CPP_SUFFIXES:
             # The path `corpus/xla` works from any folder.
             is_corpus = path.parts[:1] == ("corpus",) and ".." not in path.parts and not os.path.lexists(path)
@@ -94,6 +100,7 @@ class Inputs(Loader):
         """Adds to the report what became of each site of the C++ files. Given types limit it to the rules."""
         report = replace(
             report,
+            left_out=self._left_out,
             sites=tuple(site for each in self.extractions.values() for site in each.sites),
             cases=tuple(case for each in self.extractions.values() for case in each.cases),
             unread=tuple(site for each in self.extractions.values() for site in each.unread),

@@ -8,8 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from hlocheck.commands.examples import confirmed, examples_of, with_own_name
-from hlocheck.commands.extract import read_source
-from hlocheck.cpp.includes import Included, files_on_disk, included_by
+from hlocheck.commands.extract import Texts, read_in_checkout
 from hlocheck.ir.kinds import Verdict
 from hlocheck.options import Options
 from hlocheck.results.extract import Extraction
@@ -24,11 +23,13 @@ from hlocheck.xla.confirmation.confirmer import Confirmer
 _TIMEOUTS_A_HANDLER = 3
 _GRACE_SECONDS = 30  # a proof that is under way when the time ends is finished first
 
+_SWITCHED_OFF = "the options of this back end do not let it fire"
+
 Lines = list[ExaminedLine]
 
 
 def _examine(
-    texts: tuple[str, str, Included],
+    texts: Texts,
     handler: str,
     with_rules: frozenset[int],
     options: Options,
@@ -42,13 +43,15 @@ def _examine(
 def _has_its_rules(site: Site, extraction: Extraction) -> bool:
     """Whether the extracted rules say all that a site does to values."""
     is_unread = any(each.line == site.line for each in extraction.unread)
-    return site.status == EXTRACTED and not site.gaps and not is_unread
+    return site.status == EXTRACTED and site.is_elementwise and not site.gaps and not is_unread
 
 
 def _examined(session: Session, path: Path, extraction: Extraction) -> Iterator[tuple[str, Lines]]:
-    """Yields each handler's lines. They are empty if it had not finished one rank when its time ran out."""
-    (source, header), options = read_source(path), session.options
-    texts = source, header, included_by(source, path.absolute().as_posix(), files_on_disk)
+    """Queues the handlers at once, and yields the lines of each as it ends.
+
+    They are empty if it had not finished one rank when its time ran out.
+    """
+    texts, options = read_in_checkout(path), session.options
     without = {each.line for each in extraction.sites if not _has_its_rules(each, extraction)}
     with_rules = frozenset(each.line for each in extraction.sites) - without
     seconds, pending = options.timeout * _TIMEOUTS_A_HANDLER, dict[str, Lines | Future[Ending[Lines]]]()
@@ -61,11 +64,15 @@ def _examined(session: Session, path: Path, extraction: Extraction) -> Iterator[
         job = Job(_examine, texts, name, with_rules, options, seconds)
         job.name += f" of `{name}`"
         pending[name] = session.cache.get(key(name)) or session.submit(job, seconds + _GRACE_SECONDS)
-    for done, (name, lines) in enumerate(pending.items()):
-        session.observer.status(f"running {name} with shapes, handler {done + 1} of {len(pending)}")
-        if isinstance(lines, Future):
-            session.cache.put(key(name), lines := ending_of(lines).last or [])
-        yield name, lines
+
+    def ended() -> Iterator[tuple[str, Lines]]:
+        for done, (name, lines) in enumerate(pending.items(), 1):
+            session.observer.status(f"running {name} of {path.name} with shapes, {done} of {len(pending)}")
+            if isinstance(lines, Future):
+                session.cache.put(key(name), lines := ending_of(lines).last or [])
+            yield name, lines
+
+    return ended()
 
 
 class _Verdicts:
@@ -94,9 +101,13 @@ class _Verdicts:
             gaps.append(
                 f"its paths at rank {max(rank + 1, min(self._rank, 1))} were not all followed in time"
             )
+        if any(each.error for each in lines):
+            gaps = []  # no further path can change its verdict, so those are not judged
         verdicts = [each.proved for each in lines if each.proved]
         verdicts += [Verdict.UNSOUND for each in lines if each.error]
         verdicts += [Verdict.FRAGILE for each in lines if each.warning]
+        if not (verdicts or gaps) and any(each.is_switched_off for each in lines):
+            return replace(site, status=SKIPPED, reason=_SWITCHED_OFF, gaps=(), rules=())
         if not verdicts:
             reason = next(iter(gaps), f"no input up to rank {self._rank} reaches it")
             if site.status == SKIPPED:
@@ -129,12 +140,17 @@ class _Verdicts:
 
 
 def _with_file(
-    session: Session, report: Report, path: Path, extraction: Extraction, driver: Driver | None
+    session: Session,
+    report: Report,
+    path: Path,
+    extraction: Extraction,
+    examined: Iterator[tuple[str, Lines]],
+    driver: Driver | None,
 ) -> Report:
     confirmer, rank, results = Confirmer(session), session.options.rank, list(report.rules)
     by_handler, taken, shown = dict[str, Lines](), {each.name for each in results}, set[object]()
     with session.interruptible():
-        for name, lines in _examined(session, path, extraction):
+        for name, lines in examined:
             by_handler[name] = lines
             for example in (each for line in lines for each in examples_of(line, str(path), rank)):
                 if (key := (example.result.source, example.result.verdict)) not in shown:
@@ -150,7 +166,9 @@ def _with_file(
     # The first reading's doubts about anything but a site stand.
     settled = {(each.file, each.line) for each in sites}
     unread = [each for each in report.unread if (each.file, each.line) not in settled]
-    unread += (y for x, y in sites.items() if (y.reason or y.gaps) and not _has_its_rules(x, extraction))
+    switched_off = [x for x, y in sites.items() if y.reason == _SWITCHED_OFF]
+    doubtful = (x for x, y in sites.items() if (y.reason or y.gaps) and x not in switched_off)
+    unread += (sites[each] for each in doubtful if not _has_its_rules(each, extraction))
     without_rules = {name for x in sites if not _has_its_rules(x, extraction) for name in x.handlers}
     others = (
         (name, x) for name, lines in by_handler.items() for x in lines if (str(path), x.line) not in settled
@@ -165,6 +183,7 @@ def _with_file(
         rules=tuple(results),
         sites=tuple(sites.get(each, each) for each in report.sites),
         unread=tuple(unread),
+        left_out=report.left_out + len(switched_off),
     )
 
 
@@ -175,7 +194,8 @@ def with_shapes(
     driver_of: Callable[[Path], Driver | None] = lambda _: None,
 ) -> Report:
     """Adds to a report of the extracted rules what each site does to tensors."""
-    for path, extraction in extractions.items():
+    examined = {x: _examined(session, x, y) for x, y in extractions.items() if not session.was_interrupted}
+    for path, lines in examined.items():
         if not session.was_interrupted:
-            report = _with_file(session, report, path, extraction, driver_of(path))
+            report = _with_file(session, report, path, extractions[path], lines, driver_of(path))
     return report

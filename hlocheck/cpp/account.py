@@ -1,12 +1,12 @@
 """The rules of a file, and an account of each site: extracted, or skipped and why."""
 
+import re
 from dataclasses import replace
 from functools import cached_property
 
 from hlocheck.cpp.defaults import options_on_by_default
+from hlocheck.cpp.entries import GENERAL_HANDLERS, entries_of, is_handler, runs_to_a_fixed_point
 from hlocheck.cpp.harvest import (
-    GENERAL_HANDLERS,
-    HANDLER_NAME,
     Harvest,
     Settings,
     Yield,
@@ -14,6 +14,7 @@ from hlocheck.cpp.harvest import (
     handled_opcode,
 )
 from hlocheck.cpp.hlo import ANALYSES, ELEMENTWISE, USUAL_TYPES
+from hlocheck.cpp.includes import Included
 from hlocheck.cpp.interpreter.resolution import is_analysis
 from hlocheck.cpp.outside import HOOKS, doubts_outside_handlers
 from hlocheck.cpp.parallel import run_handlers
@@ -27,13 +28,14 @@ from hlocheck.errors import InputError, Problem
 from hlocheck.errors import Place as FilePlace
 from hlocheck.ir.rule import Rule
 from hlocheck.ir.types import ElementType
+from hlocheck.results.backends import ANY_BACKEND, Backends, admitting
 from hlocheck.results.records import EXTRACTED, SKIPPED, Site
 
 _OF_A_TENSOR_OP, _ALSO_OF_A_TENSOR_OP = f", which {NOT_ELEMENTWISE}", "calls it too, and is not elementwise"
-
-
-def is_handler(function: Function) -> bool:
-    return bool(HANDLER_NAME.fullmatch(function.name))
+_NO_RULE = "it gives no elementwise rule, so only `verify` and `audit` judge it, with shapes"
+_SCALARS_ONLY = "its rules are for scalars, and only `verify` and `audit` run it with shapes"
+_NO_SITE = "it has no call that replaces an instruction, and what else it may change is not read"
+_IDLE = re.compile(rb"\{\s*return\s+(\w+::)*(OkStatus|OK)\(\s*\);\s*\}\Z")
 
 
 def is_elementwise(handler: Function) -> bool:
@@ -46,12 +48,15 @@ def _is_in_doubt(site: Site) -> bool:
     return any(not each.endswith((_OF_A_TENSOR_OP, _ALSO_OF_A_TENSOR_OP)) for each in reasons)
 
 
-def require_handlers(unit: Unit, file: str) -> None:
-    if not any(is_handler(each) or is_analysis(each) for each in (*unit.functions, *unit.expanded.functions)):
-        message = (
-            "the file has no handler" if unit.functions or unit.is_well_formed else "the file is not C++"
-        )
-        hint = "give the source of a simplifier, which defines functions such as `HandleAdd`"
+def has_a_pass(unit: Unit) -> bool:
+    return any(entries_of(each) or any(map(is_analysis, each.functions)) for each in (unit, unit.expanded))
+
+
+def require_a_pass(unit: Unit, file: str) -> None:
+    if not has_a_pass(unit):
+        is_cpp = unit.functions or unit.is_well_formed
+        message = "the file has no pass in it, and no handler" if is_cpp else "the file is not C++"
+        hint = "give a source that defines a handler such as `HandleAdd`, `ExpandInstruction` or `RunImpl`"
         raise InputError(message, hint, FilePlace(file))
 
 
@@ -79,16 +84,18 @@ class Account:
         header: str = "",
         types: frozenset[ElementType] | None = None,
         only: set[str] | None = None,
+        backends: Backends = ANY_BACKEND,
+        included: Included = (),
     ) -> None:
         self.unit, self._file, self._types = unit, file, types
-        self._handlers = list(filter(is_handler, unit.functions))
+        self._handlers = list(entries_of(unit))
         analyses = [each for each in unit.expanded.functions if is_analysis(each)]
         options = options_on_by_default(header, unit.source.decode())
-        settings = Settings(options, USUAL_TYPES | (types or frozenset()))
+        self._settings = settings = Settings(options, USUAL_TYPES | (types or frozenset()), backends)
         self._harvest = Harvest(unit, settings)
         runnable = [
             each
-            for each in unit.expanded.functions
+            for each in entries_of(unit.expanded)
             if each.node and is_handler(each) and is_elementwise(each)
         ]
         chosen = [each for each in runnable if only is None or each.name in only]
@@ -96,6 +103,10 @@ class Account:
             self._harvest.add(yields)
         for analysis in analyses:
             self._harvest.analysis(analysis)
+        if only is None and not all(map(is_handler, self._handlers)):
+            from hlocheck.cpp.concolic.scalars import scalar_yields  # slow to import
+
+            self._harvest.add(scalar_yields(unit.source.decode(), header, included, backends))
         self._places = dict(sorted((unit.sites | self._harvest.returns).items()))
         self._rules_at = self._gather_rules()
 
@@ -130,6 +141,11 @@ class Account:
         )
         return replace(draft, unread=(*draft.unread, *doubts), analyses=frozenset())
 
+    def _backends_of(self, rule: Rule, found: Yield) -> tuple[str, ...]:
+        options = {each.removeprefix("not "): not each.startswith("not ") for each in rule.requires}
+        names = admitting(self._settings.backends, options, self._settings.options_on_by_default)
+        return tuple(each for each in names if each in found.backends)
+
     def _gather_rules(self) -> dict[int, list[Rule]]:
         rules: dict[tuple[object, Rule], Rule] = {}
         keys_at: dict[int, list[tuple[object, Rule]]] = {}
@@ -148,9 +164,8 @@ class Account:
             keys_at[offset] = [(place.function if found.is_edit else offset, rule) for rule in at_site]
             for key in keys_at[offset]:
                 where = FilePlace(self._file, place.line)
-                rules.setdefault(
-                    key, replace(key[1], source=f"{self._file}:{place.line}", place=where, when_place=where)
-                )
+                rule = replace(key[1], source=f"{self._file}:{place.line}", place=where, when_place=where)
+                rules.setdefault(key, replace(rule, backends=self._backends_of(rule, found)))
         rules = dict(zip(rules, named(list(rules.values())), strict=True))
         return {offset: [rules[key] for key in keys] for offset, keys in keys_at.items()}
 
@@ -173,6 +188,8 @@ class Account:
         if place.function.node is None:
             return does_not_parse(place.function)
         handlers = self._callers.get(place.function, [])
+        if not all(map(is_handler, handlers)):
+            return _NO_RULE
         elementwise = [each for each in handlers if is_elementwise(each)]
         if place.offset in self.unit.sites and not elementwise:
             opcodes = " or ".join(f"`{handled_opcode(each)}`" for each in handlers[:3])
@@ -193,7 +210,8 @@ class Account:
         )
         gaps = [gap for gap in found.gaps if gap != NO_SIGN]
         if rules:
-            gaps += [f"`{each.name}` {_ALSO_OF_A_TENSOR_OP}" for each in handlers if not is_elementwise(each)]
+            others = (each for each in handlers if not is_elementwise(each))
+            gaps += [f"`{x.name}` {_ALSO_OF_A_TENSOR_OP}" if is_handler(x) else _SCALARS_ONLY for x in others]
         inherited = (gap for each in found.outer for gap in self._harvest.at(each).gaps)
         reasons = [*gaps, *found.gaps, *inherited]
         return Site(
@@ -234,6 +252,20 @@ class Account:
         )
 
     @property
+    def _without_sites(self) -> list[Function]:
+        """The entries of a pass other than a simplifier that do something, but reach no site."""
+        with_sites = {
+            x
+            for each in self.unit.sites.values()
+            if each.function
+            for x in self._callers.get(each.function, ())
+        }
+        entries = () if runs_to_a_fixed_point(self.unit) else self._handlers
+        return [
+            x for x in entries if x not in with_sites and not _IDLE.search(self.unit.code, x.start, x.end)
+        ]
+
+    @property
     def unread(self) -> tuple[Site, ...]:
         """The places at which an elementwise op may be rewritten in a way that no rule describes."""
         sites = (
@@ -250,7 +282,13 @@ class Account:
         hooks = (
             self._effect_at(each.start, "it may change the graph, and is no handler")
             for each in self.unit.functions
-            if each.name in HOOKS and each.name not in {site.function for site in doubtful}
+            if each.name in HOOKS
+            and each not in self._handlers
+            and each.name not in {site.function for site in doubtful}
         )
-        others = (*effects, *(self._effect_at(*each) for each in doubts_outside_handlers(self.unit)))
+        doubts = (
+            *doubts_outside_handlers(self.unit),
+            *((each.start, _NO_SITE) for each in self._without_sites),
+        )
+        others = (*effects, *(self._effect_at(*each) for each in doubts))
         return (*doubtful, *hooks, *dict.fromkeys(each for each in others if each.line not in lines))

@@ -2,7 +2,7 @@
 
 import re
 
-from hlocheck.cpp.parsing.respell import respell
+from hlocheck.cpp.parsing.respell import respell, silence
 
 # These are the defaults of XLA 183fa00cb5. They serve for a file that comes without its header.
 _ON_BY_DEFAULT = """
@@ -13,6 +13,7 @@ _ON_BY_DEFAULT = """
     supports_non_canonical_dots unconditional_reduce_of_concat_replacement window_reduce_to_reduce_replacement
 """
 _MEMBER = re.compile(rb"\b\w+\s+(?:enable_)?(\w+)_\s*[{=]\s*([-\w.]+)\s*\}?\s*;")
+_DEFAULTED = re.compile(rb"\b(?:bool|int\w*)\s+(?:enable_)?(\w+?)_?\s*[{=]\s*([-\w]+)\s*\}?\s*[;,)]")
 
 
 def member_defaults(*sources: str) -> dict[str, str]:
@@ -21,6 +22,12 @@ def member_defaults(*sources: str) -> dict[str, str]:
         each for source in sources for each in _MEMBER.findall(respell(source.encode(errors="replace")))
     )
     return {name.decode(): value.decode() for name, value in members}
+
+
+def setting_defaults(header: str, source: str) -> dict[str, str]:
+    """The default of each field, member or constructor's parameter that has a plain one, by the same name."""
+    found = _DEFAULTED.findall(respell(silence(header.encode(errors="replace"))))
+    return member_defaults(source) | {name.decode(): value.decode() for name, value in found}
 
 
 def options_on_by_default(*sources: str) -> frozenset[str]:

@@ -1,10 +1,10 @@
 """Runs each handler and analysis, and gathers each site's gaps and drafts (rules at concrete types)."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from hlocheck.cpp.entries import GENERAL_HANDLERS, HANDLER_NAME
 from hlocheck.cpp.hlo import ARITY, ROOT, opcode_named
 from hlocheck.cpp.interpreter.declarations import Argument
 from hlocheck.cpp.interpreter.resolution import is_analysis
@@ -16,7 +16,7 @@ from hlocheck.cpp.rules.drafts import Draft, drafts_of
 from hlocheck.cpp.rules.redundancy import needed
 from hlocheck.cpp.rules.search import Case, Search
 from hlocheck.cpp.rules.translate import Gap, not_elementwise
-from hlocheck.cpp.symbolic.logic import FALSE, TRUE, Atom, Fact, Formula, all_of
+from hlocheck.cpp.symbolic.logic import FALSE, TRUE, Atom, Fact, Formula, Substitution, all_of, is_refuted
 from hlocheck.cpp.symbolic.machine import Replacement, TooManyPaths
 from hlocheck.cpp.symbolic.values import (
     Given,
@@ -28,10 +28,8 @@ from hlocheck.cpp.symbolic.values import (
     alternatives_of,
 )
 from hlocheck.ir.types import ElementType
+from hlocheck.results.backends import ANY_BACKEND, Backends, Setup
 
-# These handle any op that has no handler of its own.
-GENERAL_HANDLERS = ("HandleElementwiseUnary", "HandleElementwiseBinary", "DefaultAction")
-HANDLER_NAME = re.compile(r"Handle[A-Z]\w*|DefaultAction")
 _LIMITS = {
     TooLarge: "builds too large an expression",
     TooManyPaths: "has too many paths",
@@ -57,6 +55,7 @@ class Yield:
     effects: dict[str, None] = field(default_factory=dict)
     misfits: dict[str, None] = field(default_factory=dict)
     is_edit: bool = False
+    backends: set[str] = field(default_factory=set)  # those whose options may let the site be reached
 
 
 def _obstacle(case: Case) -> str | None:
@@ -70,6 +69,7 @@ def _obstacle(case: Case) -> str | None:
 class Settings:
     options_on_by_default: frozenset[str]
     preferred_types: frozenset[ElementType]
+    backends: Backends = ANY_BACKEND
 
 
 class Harvest:
@@ -78,6 +78,7 @@ class Harvest:
     def __init__(self, unit: Unit, settings: Settings) -> None:
         self._written, self._unit = unit, unit.expanded
         self._options, self._types = settings.options_on_by_default, settings.preferred_types
+        self._backends = settings.backends
         self.yields: dict[int, Yield] = {}
         self.returns: dict[int, Place] = {}  # the cases of the analyses
         self._unfolded: dict[Atom, Formula | None] = {}
@@ -104,6 +105,7 @@ class Harvest:
             found.effects |= more.effects
             found.misfits |= more.misfits
             found.is_edit |= more.is_edit
+            found.backends |= more.backends
 
     @contextmanager
     def _within_limits(self, offsets: list[int], subject: str, start: int = 0) -> Iterator[None]:
@@ -184,8 +186,25 @@ class Harvest:
                     if offset in span or self._unit.sites[offset].function in callees:
                         self._at(offset).gaps[f"it depends on {label}, which is not understood"] = None
 
+    def _may_hold_in(self, backend: Setup, condition: Formula) -> bool:
+        def decide(atom: Atom) -> Formula | None:
+            if atom.fact is not Fact.OPTION:
+                return None
+            name = atom.detail.removeprefix("not ")
+            default = name in self._options
+            may_leave, may_keep = (backend.allows(name, each, default) for each in (not default, default))
+            return None if may_leave and may_keep else TRUE if may_leave else FALSE
+
+        if backend.arguments is None:
+            return True
+        return (rest := Substitution(decide)(condition)) is condition or not is_refuted(rest)
+
+    def _add_backends(self, found: Yield, condition: Formula) -> None:
+        found.backends |= {each.name for each in self._backends if self._may_hold_in(each, condition)}
+
     def _replacement(self, replacement: Replacement, search: Search) -> None:
         old, found = replacement.old, self._at(replacement.sites[0])
+        self._add_backends(found, replacement.condition)
         for condition, new in alternatives_of(replacement.new):
             cases = search.cases(replacement.condition & condition)
             if isinstance(old, Given) and isinstance(new, Instruction):
@@ -228,6 +247,7 @@ class Harvest:
             if (says_yes := exit_.condition & interpreter.truth(exit_.value)) is not FALSE:
                 offset = exit_.node.start_byte
                 self._add_case(offset, function)
+                self._add_backends(self._at(offset), says_yes)
                 with self._within_limits([offset], "its condition"):
                     self._draft(
                         self._at(offset),

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from hlocheck.cpp.harvest import HANDLER_NAME
+from hlocheck.cpp.entries import HANDLER_NAME, entries_of
 from hlocheck.cpp.interpreter.unknown_calls import only_reads
 from hlocheck.cpp.parsing.macros import is_log
 from hlocheck.cpp.parsing.syntax import descendants, field, name_of, text
@@ -24,8 +24,14 @@ Doubt = tuple[int, str]
 
 
 def _driving_functions(unit: Unit) -> list[Function]:
-    """The entry points of a pass, and the functions that they call other than handlers."""
-    found = [each for each in unit.functions if each.name in _DRIVERS]
+    """The drivers that are not run as entries, and the functions that they call other than handlers."""
+    entries = entries_of(unit)
+    found = [each for each in unit.functions if each.name in _DRIVERS and each not in entries]
+    found = [
+        each
+        for each in found
+        if each not in set(unit.reachable_from(x for x in entries if x.name in _DRIVERS))
+    ]
     for function in found:
         callees = (each for name in unit.names_in(function) for each in unit.overloads(name))
         found += [each for each in callees if each not in found and not HANDLER_NAME.fullmatch(each.name)]
@@ -42,6 +48,7 @@ def _calls_of_drivers(unit: Unit) -> Iterator[Doubt]:
             name = name_of(field(callee, "field") if is_method else callee)
             is_replacing = name.last.startswith("Replace")
             is_known = unit.overloads(name.last) or _ONLY_DRIVES.fullmatch(name.last) or is_log(name.last)
+            is_known = is_known or any(name.last in each.classes for each in entries_of(unit))
             if is_replacing or not (is_known or only_reads(name, is_method)):
                 yield node.start_byte, f"`{name.last}` may change the graph outside any handler"
 

@@ -7,6 +7,8 @@ from hlocheck.ir.kinds import Kind, Verdict
 from hlocheck.ir.node import Node, variables_of, walk
 from hlocheck.ir.types import ElementType
 
+BACKENDS = ("cpu", "gpu")
+
 
 @dataclass(frozen=True)
 class Expectation:
@@ -40,6 +42,7 @@ class Rule:
     when_place: Place | None = field(default=None, compare=False)
     broadcast: tuple[str, ...] = ()
     unread: str | None = None
+    backends: tuple[str, ...] = BACKENDS  # those whose options may let it fire
 
     @property
     def is_complex(self) -> bool:

@@ -8,7 +8,7 @@ from itertools import islice
 from hlocheck.errors import InputError, Place, suggest
 from hlocheck.ir.kinds import Kind, Verdict, read_kind
 from hlocheck.ir.node import Node, WrittenShape
-from hlocheck.ir.rule import Expectation
+from hlocheck.ir.rule import BACKENDS, Expectation
 from hlocheck.ir.types import GENERIC, GROUPS, TYPES, ElementType
 from hlocheck.language.limits import MAX_RANK, MAX_SIZE
 from hlocheck.language.source import Span
@@ -16,7 +16,19 @@ from hlocheck.language.syntax import parse_syntax
 from hlocheck.language.tensor_calls import Lets, read_size, too_many_dimensions
 from hlocheck.semantics.tensors.sizes import SIZE
 
-FIELDS = ("source", "types", "vars", "const", "broadcast", "when", "unread", "requires", "allow", "expect")
+FIELDS = (
+    "source",
+    "types",
+    "vars",
+    "const",
+    "broadcast",
+    "when",
+    "unread",
+    "requires",
+    "backends",
+    "allow",
+    "expect",
+)
 
 _WORDS = r"[^\s,]+"
 _ITEMS = r"[^,]+"
@@ -105,12 +117,22 @@ def read_vars(span: Span, lets: Lets) -> dict[str, Declaration]:
 def read_requires(span: Span) -> tuple[str, ...]:
     options = []
     for item in span.find_all(_ITEMS):
-        match = re.fullmatch(r"(not\s+|!\s*)?(?:enable_)?([a-z_][a-z0-9_]*(?:=[\d.]+)?)", item.text.lower())
+        match = re.fullmatch(r"(not\s+|!\s*)?(?:enable_)?([a-z_][a-z0-9_]*(?:=[-\w.:]+)?)", item.text.lower())
         if not match:
             hint = "write `fast_math, not minmax_propagate_nan`"
             raise InputError("expected the name of a compiler option", hint, item.place())
         options.append(f"not {match[2]}" if match[1] else match[2])
     return tuple(dict.fromkeys(options))
+
+
+def read_backends(span: Span) -> tuple[str, ...]:
+    named = {word.text.lower(): word for word in span.find_all(_WORDS)}
+    for name, word in named.items():
+        if name not in BACKENDS and list(named) != ["none"]:
+            raise InputError(
+                f"unknown back end `{word.text}`", "write `cpu`, `gpu`, both or `none`", word.place()
+            )
+    return tuple(each for each in BACKENDS if each in named or not named)
 
 
 def read_kinds(span: Span) -> tuple[Kind, ...]:

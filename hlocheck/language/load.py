@@ -81,7 +81,7 @@ class Loader:
             files = [path]  # reading it reports the cause
         if not files:
             self.problems.append(
-                Problem("the folder has no `.rule` file", "check the path", Place(str(path)))
+                Problem("the folder has no `.rule` file, and no pass", "check the path", Place(str(path)))
             )
         for file in files:
             try:

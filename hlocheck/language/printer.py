@@ -1,7 +1,7 @@
 """The canonical ASCII spelling of expressions and rules. It parses back to the same rule."""
 
 from hlocheck.ir.node import Attribute, Interpreter, Node
-from hlocheck.ir.rule import Rule
+from hlocheck.ir.rule import BACKENDS, Rule
 from hlocheck.ir.types import OWN
 from hlocheck.semantics.ops.op import Binding, Signature
 from hlocheck.semantics.ops.table import OPS
@@ -87,6 +87,11 @@ def declared_variables(rule: Rule) -> dict[str, str]:
     return {node.label: shape_text(node) for node in declared}
 
 
+def backends_text(backends: tuple[str, ...]) -> str:
+    """The value of a `backends:` field, which is left out if it would name them all."""
+    return "" if backends == BACKENDS else ", ".join(backends) or "none"
+
+
 def print_rule(rule: Rule) -> str:
     fields = {
         "source": rule.source and " ".join(rule.source.splitlines()),
@@ -97,6 +102,7 @@ def print_rule(rule: Rule) -> str:
         "when": rule.when and print_expression(rule.when),
         "unread": rule.unread,
         "requires": ", ".join(rule.requires),
+        "backends": backends_text(rule.backends),
         "allow": ", ".join(rule.allow),
         "expect": ", ".join(map(str, rule.expect)),
     }

@@ -189,6 +189,7 @@ def build_rule(statements: list[Statement], default_name: str, overrides: Overri
         types=types,
         const=tuple(const),
         requires=fields.read_requires(block.field("requires")),
+        backends=fields.read_backends(block.field("backends")),
         allow=fields.read_kinds(block.field("allow")),
         expect=fields.read_expectations(block.field("expect")),
         source=block.field("source").text or None,

@@ -9,6 +9,7 @@ from itertools import groupby
 from rich.text import Text
 
 from hlocheck.ir.kinds import PROVED, Kind, Level, Verdict
+from hlocheck.language.printer import backends_text
 from hlocheck.report.style import COLOURS, MANY_RULES, label, line
 from hlocheck.results.records import (
     BUILD,
@@ -272,6 +273,7 @@ def fields_of(rule: RuleDescription) -> str:
         "const": ", ".join(rule.const),
         "broadcast": ", ".join(rule.broadcast),
         "requires": ", ".join(rule.requires),
+        "backends": backends_text(rule.backends),
         "unread": rule.unread,
     }
     return "; ".join(f"{key}: {value}" for key, value in fields.items() if value)

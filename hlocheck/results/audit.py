@@ -22,7 +22,8 @@ class AuditedRule(RuleResult):
     commit: str | None = None
 
     def exit_code(self, new_only: bool) -> int:
-        if self.change == REMOVED:
+        is_switched_off = self.before and self.before.backends and not self.backends
+        if self.change == REMOVED or (is_switched_off and self.new_errors != FOUND):
             return 0
         if self.verdict is Verdict.UNSOUND and (not new_only or self.new_errors == FOUND):
             return 1
@@ -134,7 +135,7 @@ class Audit(Result):
     skipped_commits: int = 0  # commits of a long history that change C++ but no simplifier
     builds: tuple[Build, ...] = ()
     max_rank: int | None = None  # set if a proof of changed code holds only up to this rank
-    helpers: tuple[str, ...] = ()  # of the files `not_looked_at`, those whose helpers of a simplifier were
+    helpers: tuple[str, ...] = ()  # of the files `not_looked_at`, those whose helpers of a pass were
 
     @property
     def exit_code(self) -> int:

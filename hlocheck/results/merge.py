@@ -7,7 +7,7 @@ from dataclasses import replace
 from hlocheck.errors import Problem
 from hlocheck.ir.kinds import Kind, Level, Verdict
 from hlocheck.ir.rule import Rule
-from hlocheck.language.printer import declared_variables, print_expression, print_rewrite
+from hlocheck.language.printer import backends_text, declared_variables, print_expression, print_rewrite
 from hlocheck.results.policy import TypeResult
 from hlocheck.results.records import LIVE, Finding, RuleDescription, RuleResult, Source, Undecided, worst
 
@@ -48,6 +48,7 @@ def describe(rule: Rule, longest: int | None = None) -> RuleDescription:
         allow=rule.allow,
         unread=rule.unread,
         source=_source(rule),
+        backends=rule.backends,
     )
 
 
@@ -62,6 +63,7 @@ def rule_text(rule: RuleDescription) -> str:
         "broadcast": ", ".join(rule.broadcast),
         "when": rule.when,
         "requires": ", ".join(rule.requires),
+        "backends": backends_text(rule.backends),
         "allow": ", ".join(rule.allow),
     }
     return "".join(f"{key}: {value}\n" for key, value in fields.items() if value) + rule.rule

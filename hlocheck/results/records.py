@@ -13,6 +13,7 @@ import msgspec
 
 from hlocheck.errors import Problem
 from hlocheck.ir.kinds import Kind, Level, Verdict
+from hlocheck.ir.rule import BACKENDS
 from hlocheck.options import DEFAULT_ULPS
 
 FORMAT = 1
@@ -184,6 +185,7 @@ class RuleDescription(Result):
     allow: tuple[Kind, ...] = ()
     unread: str | None = None
     source: Source | None = None
+    backends: tuple[str, ...] = BACKENDS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -302,11 +304,13 @@ class Report(Result):
     cases: tuple[Site, ...] = ()
     unread: tuple[Site, ...] = ()
     builds: tuple[Build, ...] = ()
+    left_out: int = 0  # the rules and sites that cannot fire in the back end that was asked for
 
     @property
     def verdict(self) -> Verdict:
         """The worst of the rules' verdicts. C++ that was not understood counts as `unknown`."""
         on_builds = [verdict for build in self.builds for verdict in build.verdicts]
+        on_builds += [Verdict.EXACT] * bool(self.left_out)
         return worst(
             [rule.verdict for rule in self.rules] + [Verdict.UNKNOWN] * bool(self.unread) + on_builds
         )

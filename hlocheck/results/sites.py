@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from hlocheck.ir.kinds import Verdict
 from hlocheck.ir.node import Node
 from hlocheck.ir.rule import Rule
+from hlocheck.results.backends import ANY_BACKEND, Backends
 from hlocheck.results.records import RuleResult
 
 
@@ -40,6 +41,8 @@ class ExaminedLine:
     error: Example | None
     warning: Example | None
     example: Example | None
+    backends: tuple[str, ...]  # those whose options let some path come here
+    is_switched_off: bool  # paths come here, but none in the back end that was asked for
 
 
 Span = tuple[int, int]
@@ -64,6 +67,7 @@ class ChangedSource:
     gone: frozenset[int] = frozenset()
     moved: frozenset[int] = frozenset()
     included: tuple[tuple[str, str], ...] = ()  # the texts of each included header and its source
+    backends: Backends = ANY_BACKEND
 
 
 @dataclass(frozen=True)

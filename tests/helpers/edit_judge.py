@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from path_judge import values_of
 
-from hlocheck.cpp.account import is_elementwise, is_handler
+from hlocheck.cpp.account import is_elementwise
+from hlocheck.cpp.entries import is_handler
 from hlocheck.cpp.parsing.syntax import descendants
 from hlocheck.xla.built.driver import DriverFailed
 

@@ -9,6 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import product
 
 from hlocheck.commands.audit import declarations, vocabulary
 from hlocheck.commands.audit.calls import callee
@@ -16,6 +17,7 @@ from hlocheck.commands.audit.changed_code import ChangedCode, as_unread, changed
 from hlocheck.commands.audit.edits import Edits, File, FunctionEdit
 from hlocheck.commands.audit.handover import Handover, handover
 from hlocheck.commands.audit.influence import Influence
+from hlocheck.commands.audit.lexemes import Lexeme
 from hlocheck.commands.audit.obstacles import NOT_ELEMENTWISE, Obstacles
 from hlocheck.commands.audit.outline import Item
 from hlocheck.commands.audit.statements import BLOCK, SIGNATURE, TEST, Statement
@@ -27,6 +29,7 @@ from hlocheck.cpp.parsing.unit import REPLACING_CALL, Function
 from hlocheck.cpp.rules import translate
 from hlocheck.cpp.rules.translate import NO_SIGN, NO_SUCH_PATTERN
 from hlocheck.results.audit import UnreadCode
+from hlocheck.results.backends import DEFAULT, changed_settings
 from hlocheck.results.records import Site
 
 _NOT_REACHED = "no elementwise instruction of the types that are checked reaches it"
@@ -80,6 +83,7 @@ class Accounting:
         self.rules_in_any_order: set[str] = set()  # rules that may also fire in total order
         self._changes = list(self._find_changes())
         self._changes += changed_files(edits, changed_headers)
+        self._changes += self._uses_of_settings(changed_settings(old.backends, new.backends))
         if self._old.functions and not self._new.functions:
             reason = "the file is gone, or is cut short before its first function"
             self._changes = [ChangedCode(self._old, self._old.outline.items[0].lexemes, "", reason=reason)]
@@ -143,6 +147,21 @@ class Accounting:
         elif not change.seeds and option and f"{option}_" in other.outline.words:
             change.reason = "this file does not use the option, so its effect lies elsewhere"
         yield change
+
+    def _uses_of_settings(self, settings: Mapping[str, set[str]]) -> Iterator[ChangedCode]:
+        """A statement counts as changed if it reads an option that some back end now sets differently."""
+        for (option, arguments), file in product(settings.items(), self._versions):
+            for name in {option, f"enable_{option}"} & file.outline.words:
+                reason = f"a back end now computes `{option}` in another way, which is not compared"
+                if (uses := self._influence[file].users(name)) is None:
+                    yield ChangedCode(
+                        file, [Lexeme("", 0)], "", reason=f"`{name}` is used by code that is not read"
+                    )
+                for use in uses or ():
+                    where = file, use.lexemes, file.item_at(use).name
+                    yield ChangedCode(*where, seeds=[use])
+                    if not file.is_old and arguments - {"true", "false", DEFAULT}:
+                        yield ChangedCode(*where, reason=reason)
 
     def _check_unseen_guards(self, edit: FunctionEdit) -> None:
         """A test that no rule shows may be added to narrow a rewrite, but removed only with its rewrite."""

@@ -1,4 +1,4 @@
-"""The builds of one change: each simplifier that it touches, and its old version if there are tests."""
+"""The builds of one change: each pass that it touches, and its old version if there are tests."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -42,11 +42,17 @@ class ChangeBuilds:
     def __init__(self, builder: Builder, change: Change, tests: Sequence[TestInput]) -> None:
         self._builder, self._change = builder, change
         versions = {back_end(new.file): (old, new) for old, new in change.files if new.source}
-        if change.trees and any(back_end(each.module.file) not in versions for each in tests):
+        passes = {new.file: (old, new) for old, new in change.passes if new.source}
+        owners = {
+            x.module.file: y for x in tests for y in passes if x.module.file.startswith(f"{y[:-3]}_test.")
+        }
+        others = (each.module.file for each in tests if each.module.file not in owners)
+        if change.trees and any(back_end(each) not in versions for each in others):
             versions = dict(_untouched_simplifier(change.trees)) | versions
+        versions |= passes
         self._tests: dict[str, list[TestInput]] = {}
         for test in tests:
-            name = back_end(test.module.file)
+            name = owners.get(test.module.file, back_end(test.module.file))
             self._tests.setdefault(name if name in versions else "", []).append(test)
         self._changed = frozenset(_changed_files(change, *change.trees) if change.trees and versions else ())
         self._files = {name: new.file for name, (_, new) in versions.items()}

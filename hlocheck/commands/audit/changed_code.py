@@ -8,10 +8,9 @@ from hlocheck.commands.audit.edits import Edits, File
 from hlocheck.commands.audit.headers import doubted_includes
 from hlocheck.commands.audit.lexemes import Lexeme
 from hlocheck.commands.audit.statements import BLOCK, Statement
-from hlocheck.commands.audit.versions import ChangedHeader, Version
+from hlocheck.commands.audit.versions import ChangedHeader
 from hlocheck.results.audit import ADDED, CHANGED, REMOVED, UnreadCode
 
-OTHER_PASS = "it is part of another pass, and only the simplifier's rewrites are read"
 _LINES_OF_ONE_ENTRY = 3
 
 
@@ -86,17 +85,3 @@ def as_unread(changes: list[ChangedCode]) -> tuple[UnreadCode, ...]:
             for first, last in runs
         ]  # fmt: skip
     return tuple(sorted(entries, key=lambda each: (each.file, each.line)))
-
-
-def unread_in_pass(
-    old: Version, new: Version, changed_headers: Collection[ChangedHeader] = ()
-) -> tuple[UnreadCode, ...]:
-    """Reports as not read every change to a pass other than the simplifier, unless it is harmless."""
-    edits = Edits(old, new)
-    changes = [
-        *changed_statements(edits),
-        *(ChangedCode(file, item.lexemes, item.name) for file, item in edits.items),
-    ]
-    for change in changes:
-        change.reason = OTHER_PASS
-    return as_unread([*changes, *changed_files(edits, changed_headers)])

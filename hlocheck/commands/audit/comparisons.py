@@ -4,8 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-from hlocheck.commands.audit.changed_code import unread_in_pass
-from hlocheck.commands.audit.difference import Difference, compare, compare_helpers
+from hlocheck.commands.audit.difference import Difference, compare, compare_helpers, compare_passes
 from hlocheck.commands.audit.versions import Change, ChangedHeader, Helpers, Versions
 from hlocheck.errors import InputError, InternalError
 from hlocheck.runtime.executors import ending_of
@@ -22,9 +21,8 @@ _SECONDS_A_CHANGE = 600
 def compare_files(
     files: Versions, passes: Versions, headers: tuple[ChangedHeader, ...], helpers: tuple[Helpers, ...]
 ) -> Iterator[list[Difference]]:
-    unread = (code for versions in passes for code in unread_in_pass(*versions, headers))
     found = [*(compare(*versions, headers) for versions in files), *map(compare_helpers, helpers)]
-    yield [*found, Difference(unread=tuple(unread))]
+    yield [*found, *(compare_passes(*versions, headers) for versions in passes)]
 
 
 def _started(session: Session, read: Callable[[], Change]) -> Compared:

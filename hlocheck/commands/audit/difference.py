@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Hashable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 
 from hlocheck.commands.audit.accounting import Accounting, Extracted
@@ -43,10 +43,11 @@ class Difference:
     in_any_order: frozenset[Rule] = frozenset()  # new rules whose code ignores the order of a `compare`
     handover: Handover | None = None
     helpers: Helpers | None = None  # set if its lines are those of the longer texts that this has
+    has_rules: bool = True  # false if none were extracted
 
 
 def _read(side: Fingerprints, roots: set[str], names: set[str]) -> _Reading:
-    account = Account(side.unit, side.version.file, side.version.header, only=roots)
+    account = Account(side.unit, side.version.file, side.version.header, None, roots, side.version.backends)
     functions = {each for each in side.unit.functions if each.name in names}
     places = [place for place in account.places if place.function is None or place.function in functions]
     by_offset = {place.offset: account.site_at(place.offset) for place in places}
@@ -150,13 +151,18 @@ def compare(
     return Difference(pairs, tuple(touched), accounting.unread, True, in_any_order, accounting.handover)
 
 
-def compare_helpers(helpers: Helpers) -> Difference:
-    """The rules of elementwise ops rest on models of the helpers, so all is left to the run with shapes."""
-    accounting = Accounting(helpers.old, helpers.new)
+def compare_passes(old: Version, new: Version, changed_headers: Collection[ChangedHeader] = ()) -> Difference:
+    """Compares two versions of a pass other than a simplifier, by leaving all to the run with shapes."""
+    accounting = Accounting(old, new, changed_headers)
     accounting.give_up()
     return Difference(
-        (), (), accounting.unread, not accounting.is_empty, handover=accounting.handover, helpers=helpers
+        (), (), accounting.unread, not accounting.is_empty, handover=accounting.handover, has_rules=False
     )
+
+
+def compare_helpers(helpers: Helpers) -> Difference:
+    """The rules of elementwise ops rest on models of the helpers, so they cannot be compared."""
+    return replace(compare_passes(helpers.old, helpers.new), helpers=helpers)
 
 
 def _extracted(reading: _Reading, changed: list[Rule | None]) -> Extracted:

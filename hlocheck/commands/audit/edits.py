@@ -11,7 +11,7 @@ from hlocheck.commands.audit.alignment import Alignment
 from hlocheck.commands.audit.outline import Item, Outline, outline_of
 from hlocheck.commands.audit.statements import Statement, statements_of
 from hlocheck.commands.audit.versions import Version
-from hlocheck.cpp.account import is_handler
+from hlocheck.cpp.entries import is_handler
 from hlocheck.cpp.parsing.unit import Function
 
 # A method that takes one of these names starts to override that of XLA's visitor or pass.

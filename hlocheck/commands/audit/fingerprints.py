@@ -9,8 +9,8 @@ from hlocheck.commands.audit.outline import outline_of
 from hlocheck.commands.audit.slices import Slice
 from hlocheck.commands.audit.tokens import Body, Token, spelled
 from hlocheck.commands.audit.versions import Version
-from hlocheck.cpp.account import is_handler
 from hlocheck.cpp.defaults import member_defaults
+from hlocheck.cpp.entries import is_handler
 from hlocheck.cpp.hlo import ANALYSES
 from hlocheck.cpp.parsing.syntax import Syntax, descendants, field, text
 from hlocheck.cpp.parsing.unit import REPLACING_CALL, Function, Place

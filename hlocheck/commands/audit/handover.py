@@ -12,7 +12,7 @@ from hlocheck.commands.audit.edits import Edits, File
 from hlocheck.commands.audit.obstacles import Obstacles
 from hlocheck.commands.audit.statements import BLOCK, SIGNATURE, TEST, Statement
 from hlocheck.commands.audit.versions import Version
-from hlocheck.cpp.account import is_handler
+from hlocheck.cpp.entries import entries_of
 from hlocheck.cpp.hlo import ANALYSES
 from hlocheck.cpp.parsing.unit import REPLACING_CALL, Function
 from hlocheck.results.audit import UnreadCode
@@ -111,7 +111,9 @@ class _Chooser:
             reach = {each: set(unit.reachable_from([each])) for each in unit.functions}
             called = {x for each, found in reach.items() for x in found if x is not each}
             for entry in (
-                each for each in reach if each not in called or is_handler(each) or each.name in ANALYSES
+                each
+                for each in reach
+                if each not in called or each in entries_of(unit) or each.name in ANALYSES
             ):
                 for function in reach[entry]:
                     callers.setdefault(function, []).append(entry)
@@ -119,7 +121,7 @@ class _Chooser:
 
     def obstacle(self, file: File, statement: Statement) -> str | None:
         root, entries = _root(statement), self.entries(file, statement)
-        if not entries or not all(map(is_handler, entries)):
+        if not entries or not set(entries) <= set(entries_of(file.outline.unit)):
             return "it does not serve the handlers alone"
         if statement is root and (reason := self._obstacles.in_signature(file, root)):
             return reason
@@ -150,7 +152,7 @@ def _changed_source(
     return ChangedSource(
         version.source,
         version.header,
-        frozenset(each.name for each in file.outline.unit.functions if is_handler(each) and each.node),
+        frozenset(each.name for each in entries_of(file.outline.unit) if each.node),
         frozenset((each.node.start_byte, each.node.end_byte) for each in statements),
         tokens(statements),
         tokens(each for each in statements if each.texts and "CHECK" in each.texts[0]),
@@ -159,6 +161,7 @@ def _changed_source(
         ),
         gone,
         tokens(each for each in statements if each in chooser.moved),
+        backends=version.backends,
     )
 
 
@@ -184,7 +187,9 @@ def handover(
             is_moot = reason and "only the rewrites of elementwise" in (change.reason or "")
             rest.append(replace(change, reason=reason) if is_moot else change)
         statements[file] += seeds
-        entries = (x for each in seeds for x in chooser.entries(file, each) if is_handler(x))
+        entries = (
+            x for each in seeds for x in chooser.entries(file, each) if x in entries_of(file.outline.unit)
+        )
         handlers |= dict.fromkeys(each.name for each in entries)
     if not handlers:
         return None

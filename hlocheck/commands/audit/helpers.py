@@ -1,17 +1,22 @@
-"""Audits the helpers that a simplifier calls in other files, by appending each version of them to its text.
+"""Audits the helpers that a pass calls in other files, by appending each version of them to its text.
 
 A file's own definition of a function goes before the model of it, so the changed code is what runs.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cache
+from itertools import islice
 
 from hlocheck.commands.audit.lexemes import lexemes_of
-from hlocheck.commands.audit.versions import Helpers, Splice, Tree, Version, header_of, is_simplifier
+from hlocheck.commands.audit.passes import Passes
+from hlocheck.commands.audit.versions import Helpers, Splice, Tree, Version, header_of, is_cpp, is_simplifier
 from hlocheck.cpp.includes import included_stems
 from hlocheck.cpp.parsing.syntax import Syntax
 from hlocheck.cpp.parsing.unit import Function, Unit
+
+_MOST_OTHER_CALLERS = 3
 
 
 @dataclass(frozen=True)
@@ -106,17 +111,28 @@ def _spliced(simplifier: Version, pieces: list[_Piece]) -> tuple[Version, tuple[
     return replace(simplifier, source=source), tuple(splices)
 
 
-def changed_helpers(old: Tree, new: Tree, paths: tuple[str, ...]) -> Iterator[Helpers]:
-    """Yields an entry for each simplifier of the new tree that calls a function which changed in `paths`."""
-    changed = {each.rpartition(".")[0] for each in paths if each.endswith((".cc", ".h"))}
-    for file in (x for x in new.blobs if changed and x.endswith(".cc") and is_simplifier(x)):
-        simplifier = Version(file, new.text(file), new.text(header_of(file)))
+def changed_helpers(
+    old: Tree, new: Tree, paths: tuple[str, ...], touched: Iterable[str] = (), passes: Passes | None = None
+) -> Iterator[Helpers]:
+    """Yields an entry for each simplifier or `touched` pass that calls a function which changed in `paths`.
+
+    If there is none, a few of the other `passes` that do so are taken.
+    """
+    changed = {each.rpartition(".")[0] for each in paths if is_cpp(each) and each.endswith((".cc", ".h"))}
+    libraries_of = cache(lambda stem: (_Library(old, stem), _Library(new, stem)))
+
+    def of(file: str) -> Helpers | None:
+        caller = Version(file, new.text(file), new.text(header_of(file)))
         pieces: tuple[list[_Piece], list[_Piece]] = [], []
-        for stem in (x for each in included_stems(simplifier.source, file) for x in each if x in changed):
-            libraries = _Library(old, stem), _Library(new, stem)
-            for name in _names_to_append(simplifier.source, libraries):
-                for found, library in zip(pieces, libraries, strict=True):
+        for stem in (x for each in included_stems(caller.source, file) for x in each if x in changed):
+            for name in _names_to_append(caller.source, libraries_of(stem)):
+                for found, library in zip(pieces, libraries_of(stem), strict=True):
                     found += library.pieces(name)
-        if any(pieces):
-            (before, old_splices), (after, new_splices) = (_spliced(simplifier, each) for each in pieces)
-            yield Helpers(before, after, old_splices, new_splices)
+        (before, old_splices), (after, new_splices) = (_spliced(caller, each) for each in pieces)
+        return Helpers(before, after, old_splices, new_splices) if any(pieces) else None
+
+    simplifiers = (each for each in new.blobs if is_simplifier(each) and each.endswith(".cc"))
+    yield from (found := list(filter(None, map(of, (*simplifiers, *touched) if changed else ()))))
+    if changed and passes and not found:
+        smallest = sorted(passes.including(new, changed), key=lambda each: len(new.text(each)))
+        yield from islice(filter(None, map(of, smallest)), _MOST_OTHER_CALLERS)

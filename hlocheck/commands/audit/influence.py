@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from hlocheck.commands.audit.calls import callee
 from hlocheck.commands.audit.edits import File
 from hlocheck.commands.audit.statements import LOOPS, SIGNATURE, TEST, Statement
-from hlocheck.cpp.account import is_handler
+from hlocheck.cpp.entries import is_handler
 from hlocheck.cpp.hlo import ANALYSES
 from hlocheck.cpp.parsing.syntax import EXITS, always_leaves, descendants, field
 from hlocheck.cpp.parsing.unit import REPLACING_CALL

@@ -7,7 +7,8 @@ from hlocheck.commands.audit import vocabulary
 from hlocheck.commands.audit.edits import File
 from hlocheck.commands.audit.influence import Influence
 from hlocheck.commands.audit.statements import SIGNATURE, Statement
-from hlocheck.cpp.account import is_elementwise, is_handler
+from hlocheck.cpp.account import is_elementwise
+from hlocheck.cpp.entries import is_handler
 from hlocheck.cpp.hlo import ANALYSES
 from hlocheck.cpp.parsing.unit import Function
 

@@ -23,7 +23,7 @@ class Pair:
 
 def _cases(rule: Rule) -> set[Hashable]:
     """Returns what a rule claims at each type, since a patch may regroup the types among a site's rules."""
-    claim = meaning(rule), rule.requires, rule.unread
+    claim = meaning(rule), rule.requires, rule.unread, rule.backends
     return {(claim, type_) for type_ in rule.types}
 
 

@@ -1,12 +1,14 @@
 """Decides which files define a pass: a class that derives, however indirectly, from a pass base class."""
 
 import re
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from hlocheck.commands.audit.versions import Tree
+from hlocheck.commands.audit.versions import Tree, header_of, is_cpp
 
 # The simplifier's visitor counts too, wherever its methods are defined.
 _BASES = ("HloModulePass", "OpExpanderPass", "AlgebraicSimplifierVisitor")
+_SHARED = re.compile(r"(^|/)xla/(hlo/transforms/.*|service/\w+)\.cc$")
 _COMMENT = re.compile(r'"(?:\\.|[^"\\\n])*"|//.*|/\*(?s:.*?)\*/')
 _INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)', re.MULTILINE)
 _CLASS = re.compile(r"\b(?:class|struct)\s[^;{}:]*?(?:\w+::)*(\w+)\s*(?:final\s*)?:(?!:)([^;{}]*)\{")
@@ -51,6 +53,20 @@ class Passes:
 
     def __init__(self) -> None:
         self._by_blob: dict[str, _Declared] = {}
+        self._includes: dict[str, tuple[str, ...]] = {}
+
+    def including(self, tree: Tree, stems: Collection[str]) -> Iterator[str]:
+        """Yields the passes of the folders for shared ones that include a header with one of these stems."""
+        paths = [each for each in tree.blobs if _SHARED.search(each) and is_cpp(each)]
+        unknown = (each for each in paths if tree.blobs[each] not in self._includes)
+        self._includes |= {
+            tree.blobs[x]: tuple(_INCLUDE.findall(y)) for x, y in tree.texts_of(unknown).items()
+        }
+        for path in paths:
+            names = self._includes.get(tree.blobs[path], ())
+            is_user = any(f"/{stem}.h".endswith(f"/{name}") for name in names for stem in stems)
+            if is_user and self.holds_one(tree, [path, header_of(path)]):
+                yield path
 
     def _read(self, tree: Tree, paths: list[str]) -> list[_Declared]:
         unknown = (path for path in paths if tree.blobs[path] not in self._by_blob)

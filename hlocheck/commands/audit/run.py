@@ -22,7 +22,7 @@ from hlocheck.commands.examples import confirmed, with_modules, with_own_name
 from hlocheck.commands.verify import Verification
 from hlocheck.errors import InputError, Problem
 from hlocheck.ir.kinds import Level, Verdict
-from hlocheck.ir.rule import Rule
+from hlocheck.ir.rule import BACKENDS, Rule
 from hlocheck.ir.types import TYPES
 from hlocheck.results.audit import (
     ABSENT,
@@ -62,7 +62,7 @@ _NOT_CHECKED = (
 
 
 def _essence(rule: Rule) -> Rule:
-    return replace(rule, name="", source=None)
+    return replace(rule, name="", source=None, backends=BACKENDS)
 
 
 def _errors(result: RuleResult) -> list[Finding]:
@@ -104,6 +104,8 @@ class _Auditor:
         return replace(result, findings=tuple(findings))
 
     def _blamed(self, old: Rule | None, new: Rule) -> tuple[RuleResult, str | None]:
+        if old and not set(new.backends) <= set(old.backends):
+            old = None  # to some back end, the whole rule is new
         if old and old.unread and _errors(self._result(new)):
             return self._result(new), UNDECIDED  # where the old rule fired is not known
         result = self._labelled(old, new)
@@ -162,7 +164,11 @@ class _Auditor:
 
     def _matters(self, pair: Pair) -> bool:
         """Whether to report a pair. If only an unread condition changed, it must have an error."""
-        if pair.old is None or pair.new is None or _essence(pair.old) != _essence(pair.new):
+        if not any(self._options.backend.is_among(each.backends) for each in (pair.old, pair.new) if each):
+            return False
+        if pair.old is None or pair.new is None or pair.old.backends != pair.new.backends:
+            return True
+        if _essence(pair.old) != _essence(pair.new):
             return True
         return bool(_errors(self._result(pair.new)))
 

@@ -25,7 +25,7 @@ _TIMEOUTS_A_PATCH, _TIMEOUTS_WITHOUT_HOPE = 4.5, 1.8
 _OVERBOOKING = 3
 _GRACE_SECONDS = 8  # a proof that is under way when the time ends is finished first
 _MOOT = "only the rewrites of elementwise ops are read"
-_NO_HANDLER = "no handler that could be run calls it"
+_NO_HANDLER = "no handler or other entry of the pass that could be run calls it"
 _NO_PROOF = "it was run with shapes, but that gave no proof"
 
 
@@ -122,8 +122,9 @@ def _with_shapes(
     lines = [line for each in found.values() for line in each.lines]
     has_error = any(each.has_error for each in found.values())
     changed = {_line_at(plan.new, each) for each in plan.new.tokens}
-    # A proof at a site that the patch left alone is no news.
-    shown = (each if each.line in changed else replace(each, example=None) for each in lines)
+    # A proof at a site of a simplifier that the patch left alone is no news, unless it is now switched on.
+    is_news = not difference.has_rules or plan.old.backends != plan.new.backends
+    shown = (each if is_news or each.line in changed else replace(each, example=None) for each in lines)
     examples = {
         (x.result.source, x.result.verdict): x for each in shown for x in examples_of(each, plan.file, rank)
     }
@@ -156,7 +157,7 @@ def _in_own_file(code: UnreadCode, helpers: Helpers) -> UnreadCode:
         return f"line {line} of {file.rpartition('/')[2]}"
 
     file, line = helpers.place_of(code.line, code.change == REMOVED)
-    reason = _NO_HANDLER if _MOOT in code.reason else re.sub(r"\bline (\d+)", spelled, code.reason)
+    reason = re.sub(r"\bline (\d+)", spelled, code.reason)
     return replace(code, file=file, line=line, last_line=line + code.last_line - code.line, reason=reason)
 
 
@@ -170,6 +171,9 @@ def with_shapes(
     session: Session, difference: Difference, trees: tuple[Tree, Tree] | None, new_only: bool
 ) -> WithShapes:
     found = _with_shapes(session, difference, trees, new_only)
+    if not difference.has_rules:
+        left = (replace(x, reason=_NO_HANDLER) if _MOOT in x.reason else x for x in found.difference.unread)
+        found = replace(found, difference=replace(found.difference, unread=tuple(left)))
     if not (helpers := difference.helpers):
         return found
     unread = tuple(_in_own_file(each, helpers) for each in found.difference.unread)

@@ -1,5 +1,6 @@
 """Turns the arguments of `audit`, such as a revision, a patch or two files, into the changes to read."""
 
+import os
 import re
 import sys
 from collections.abc import Callable
@@ -16,7 +17,9 @@ from hlocheck.commands.audit.patch import apply_patch, needs_the_repository, pla
 from hlocheck.commands.audit.touched import change_between
 from hlocheck.commands.audit.versions import Change, Tree, Version
 from hlocheck.commands.extract import read_source
-from hlocheck.cpp.account import require_handlers
+from hlocheck.cpp.account import require_a_pass
+from hlocheck.cpp.backends import backends_of
+from hlocheck.cpp.entries import runs_to_a_fixed_point
 from hlocheck.cpp.includes import files_on_disk, included_stems
 from hlocheck.cpp.parsing.unit import Unit
 from hlocheck.errors import InputError, Place
@@ -45,24 +48,37 @@ def _holds_a_pass(version: Version) -> bool:
 
 
 def _with_checkouts(change: Change) -> Change:
-    """Adds the files that two simplifiers include, if each lies in a folder with XLA's layout."""
-    ((old, new),) = change.files
-    stems = [included_stems(new.source, Path(each.file).absolute().as_posix()) for each in (old, new)]
-    roots = [split_root(Path(each.file).absolute().as_posix()) for each in (old, new)]
-    if not all(root for root, _ in roots):
+    """Adds the files that two versions of a pass include, and their back ends.
+
+    A version that lies in no folder with XLA's layout is taken to belong where the other lies.
+    """
+    ((old, new),) = change.files or change.passes
+    places = [Path(each.file).absolute().as_posix() for each in (old, new)]
+    if not (
+        in_checkouts := [
+            each for each in places if (Path(split_root(each)[0] or os.devnull) / "xla").is_dir()
+        ]
+    ):
         return change
+    places = [each if each in in_checkouts else in_checkouts[0] for each in places]
+    old, new = (
+        replace(each, backends=backends_of(place, each.source, each.header, files_on_disk))
+        for each, place in zip((old, new), places, strict=True)
+    )
+    change = replace(change, **{"files" if change.files else "passes": ((old, new),)})  # type: ignore[arg-type]
+    stems, roots = [included_stems(new.source, each) for each in places], list(map(split_root, places))
     trees, prefix = [], split_root(new.file)[0]
     for (root, _), found in zip(roots, stems, strict=True):
         texts = files_on_disk([x + suffix for each in found for x in each for suffix in (".h", ".cc")])
         own = {new.file: new.source, new.header_file: new.header}
         trees.append(Tree({}).edited({prefix + x.removeprefix(root): y for x, y in texts.items()} | own))
     others = tuple(sorted({path for path, _ in trees[0].blobs.items() ^ trees[1].blobs.items()}))
-    helpers = tuple(changed_helpers(trees[0], trees[1], others))
+    helpers = tuple(changed_helpers(trees[0], trees[1], others, [new.file] * bool(change.passes)))
     return replace(change, others=change.others + others, helpers=helpers, trees=(trees[0], trees[1]))
 
 
 def _of_two_files(old_path: Path, new_path: Path) -> Change:
-    """Makes a change of two files. A file with handlers is read as a simplifier, whatever its name."""
+    """Makes a change of two files. A file with handlers and no driver is a simplifier, whatever its name."""
     if old_path.is_dir() and new_path.is_dir():
         return change_between(tree_of_folder(old_path), tree_of_folder(new_path), Passes())
     old, new = (Version(str(path), *read_source(path)) for path in (old_path, new_path))
@@ -73,14 +89,17 @@ def _of_two_files(old_path: Path, new_path: Path) -> Change:
     )
     if lone:  # there is nothing to compare that header with, so it serves both
         old, new = (replace(each, header=old.header or new.header) for each in (old, new))
+    units = {each.file: Unit(each.source, each.file) for each in (old, new) if each.source.strip()}
     try:
-        for version in (each for each in (old, new) if each.source.strip()):
-            require_handlers(Unit(version.source, version.file), version.file)
+        for file, unit in units.items():
+            require_a_pass(unit, file)
     except InputError:
         if not any(map(_holds_a_pass, (old, new))):
             raise
         return Change((), passes=((old, new),), others=lone)
-    return _with_checkouts(Change(((old, new),), others=lone))
+    if all(map(runs_to_a_fixed_point, units.values())):
+        return _with_checkouts(Change(((old, new),), others=lone))
+    return _with_checkouts(Change((), passes=((old, new),), others=lone))
 
 
 def _patch_text(path: Path) -> str:
@@ -123,7 +142,7 @@ def _patched(request: Request, patch: Path) -> Change:
 
 def _changes_a_pass(repository: Repository, commit: str) -> bool:
     try:
-        return bool((change := repository.of_commit(commit)).passes or change.helpers)
+        return bool((change := repository.of_commit(commit)).passes or change.helpers or change.files)
     except InputError:
         return True  # the error is reported when the commit is audited
 

@@ -16,6 +16,8 @@ from hlocheck.commands.audit.versions import (
     is_cpp,
     is_simplifier,
 )
+from hlocheck.cpp.backends import backends_of, is_compiler
+from hlocheck.results.backends import changed_settings
 
 _INCLUDE = re.compile(r"#include.*\n")
 
@@ -45,7 +47,16 @@ def _partners(
 
 def _version(tree: Tree, path: str) -> Version:
     header = header_of(path)
-    return Version(path, tree.text(path), tree.text(header) if header != path else "")
+    texts = tree.text(path), tree.text(header) if header != path else ""
+    return Version(path, *texts, backends_of(path, *texts, tree.texts_of))
+
+
+def _set_up_differently(old: Tree, new: Tree, touched: list[str]) -> Iterator[tuple[Version, Version]]:
+    """Yields each simplifier that is left alone, but to which some back end now gives other options."""
+    for path in (x for x in new.blobs if is_simplifier(x) and x.endswith(".cc") and x not in touched):
+        before, after = _version(old, path), _version(new, path)
+        if changed_settings(before.backends, after.backends):
+            yield before, after
 
 
 def _left_behind(pairs: Versions, old: Tree, new: Tree) -> Iterator[tuple[Version, Version]]:
@@ -75,6 +86,7 @@ def change_between(old: Tree, new: Tree, passes: Passes) -> Change:
         )
         for group, kin in ((simplifiers, back_end), (other_passes, lambda path: path.rpartition("/")[2]))
     )
+    files += tuple(_set_up_differently(old, new, simplifiers)) if any(map(is_compiler, paths)) else ()
     others += tuple(_left_behind((*files, *others), old, new))
     rest = tuple(path for path in paths if sources.get(path) not in (*simplifiers, *other_passes))
     headers = [path for path in rest if path.endswith(".h") and (files or others)]
@@ -83,6 +95,6 @@ def change_between(old: Tree, new: Tree, passes: Passes) -> Change:
         passes=others,
         others=rest,
         headers=changed_headers(headers, old, new),
-        helpers=tuple(changed_helpers(old, new, rest)),
+        helpers=tuple(changed_helpers(old, new, rest, other_passes, None if files else passes)),
         trees=(old, new),
     )

@@ -7,9 +7,9 @@ from itertools import combinations
 from hlocheck.commands.audit import hazards
 from hlocheck.commands.audit.calls import callee
 from hlocheck.commands.audit.versions import Version
-from hlocheck.cpp.account import is_handler
 from hlocheck.cpp.defaults import options_on_by_default
-from hlocheck.cpp.harvest import GENERAL_HANDLERS, handled_opcode
+from hlocheck.cpp.entries import GENERAL_HANDLERS, is_handler
+from hlocheck.cpp.harvest import handled_opcode
 from hlocheck.cpp.hlo import ARITY, ROOT
 from hlocheck.cpp.interpreter.declarations import Argument
 from hlocheck.cpp.interpreter.statements import Interpreter

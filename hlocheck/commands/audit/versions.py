@@ -7,6 +7,7 @@ from hashlib import sha256
 
 from hlocheck.errors import InputError, Place
 from hlocheck.language.limits import MAX_CPP_BYTES
+from hlocheck.results.backends import ANY_BACKEND, Backends
 
 _SIMPLIFIER = re.compile(r"(?:.*/)?\w*algebraic_simplifier\.(?:cc|h)", re.DOTALL)
 
@@ -18,6 +19,7 @@ class Version:
     file: str
     source: str = ""
     header: str = ""
+    backends: Backends = ANY_BACKEND
 
     @property
     def header_file(self) -> str:
@@ -47,7 +49,7 @@ class Splice:
 
 @dataclass(frozen=True)
 class Helpers:
-    """A simplifier with the old and with the new version of its helpers in other files appended."""
+    """A pass with the old and with the new version of its helpers in other files appended."""
 
     old: Version
     new: Version

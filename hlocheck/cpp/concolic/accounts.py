@@ -47,6 +47,8 @@ class Tally:
     samplings: int = 0
     warning_searches: int = 0
     example_searches: int = 0
+    backends: set[str] = field(default_factory=set)
+    is_reached_elsewhere: bool = False  # than in the back end that was asked for
 
     @property
     def is_given_up(self) -> bool:
@@ -77,6 +79,7 @@ class Account:
         )
         self._unit, self._written = handler.program.unit, handler.program.written
         self.tallies: dict[int, Tally] = {}
+        self._backend = options.backend
         self._searched: set[Claim] = set()  # for a counterexample, in vain
         self.limits, self._deadline, self._patience = Limits(0), 0.0, 0.0
         self.witnesses, self._operands = Witnesses(handler, judge, 0), Operands(self._handlers, self.limits)
@@ -121,13 +124,16 @@ class Account:
         ends = (last if each is self.handler.function else each.end if each else 0 for each in functions)
         return set().union(*map(self.sites_between, outcome.offsets, ends))
 
+    def _is_in_backend(self, outcome: Outcome) -> bool:
+        return self._backend.is_among(self.handler.defaults.backends_for(outcome.knowledge.choices))
+
     def _refined(self, outcome: Outcome, number: int) -> Iterator[Outcome | str]:
         """Yields the real paths to the place of an outcome, and a reason if there may be others."""
         paths = precise_paths(self.handler, outcome.knowledge, self.limits, number + 1)
         doubt = None
         for each in islice(paths, _MOST_REFINED_PATHS):
             if place_of(each) == place_of(outcome):
-                yield _with_layouts(each)
+                yield from [_with_layouts(each)] * self._is_in_backend(each)
             elif each.ending is Ending.NOT_READ:
                 doubt = f"line {self.line_of(each.offsets[-1])} is not read: {each.message}"
             if time.monotonic() > self._judge.last_start:
@@ -240,7 +246,11 @@ class Account:
         for each in outcome.sites:
             for inner in each:
                 self.tally(inner).outer |= {outers[0]} - {inner}
+        if not self._is_in_backend(outcome):
+            tally.is_reached_elsewhere = True
+            return
         tally.paths += 1
+        tally.backends.update(self.handler.defaults.backends_for(outcome.knowledge.choices))
         if tally.is_given_up:
             return
         started = time.monotonic()
@@ -281,7 +291,7 @@ class Account:
 
     def take(self, outcome: Outcome, number: int) -> None:
         """Accounts for a path that has ended in the statement of this number."""
-        if outcome.ending is Ending.NOT_READ:
+        if outcome.ending is Ending.NOT_READ and self._is_in_backend(outcome):
             for site in self._sites_after(outcome, number) or {self._unit.origin(outcome.offsets[-1])}:
                 self.tally(site).gaps[
                     f"line {self.line_of(outcome.offsets[-1])} is not read: {outcome.message}"

@@ -82,7 +82,7 @@ class Examination(Account):
 
     def is_wanted(self, work: Work) -> bool:
         """After a fair try, a statement gets more time only if finishing it may still decide a site."""
-        has_hope = not work.sites or any(not self.tally(each).gaps for each in work.sites)
+        has_hope = not work.sites or any(not (x.gaps or x.error) for x in map(self.tally, work.sites))
         is_useful = has_hope or work.stage.holds_inputs_back
         return work.seconds < self._fair_try or (is_useful and work.seconds_to_finish < self.seconds_left)
 

@@ -9,12 +9,19 @@ from hlocheck.cpp.concolic.graph.opcodes import ATTRIBUTES, ELEMENTWISE, kind_of
 from hlocheck.cpp.concolic.machine.values import Lazy, forced
 from hlocheck.cpp.concolic.machine.world import Crash, NotRead, world
 from hlocheck.cpp.concolic.models.builders import flat_numbers
-from hlocheck.cpp.concolic.models.instructions import Computation, Instruction, every_instruction, given
+from hlocheck.cpp.concolic.models.instructions import (
+    Computation,
+    Instruction,
+    every_instruction,
+    given,
+    is_in_total_order,
+)
 from hlocheck.cpp.concolic.models.literals import Literal
 from hlocheck.cpp.concolic.models.options import LAYOUT_SENSITIVE
 from hlocheck.cpp.concolic.models.shape_functions import is_empty
 from hlocheck.cpp.concolic.models.shapes import Shape
 from hlocheck.semantics.tensors.algebra import either, same
+from hlocheck.semantics.tensors.positions import others
 
 _REDUCERS = ("add", "max", "mul", "min", "and", "or")
 # A scatter may apply any function, so it gets one with no laws first.
@@ -133,6 +140,17 @@ class Freezing:
                 iota = graph("iota", (array,), (), {"iota_dimension": 0})
                 stride = graph("constant", (array,), (), {"value": world.symbol(f"{name}=")})
                 return iota if kind == "iota" else graph("multiply", (array,), (iota, stride))
+            case "survives":
+                value, zero = (
+                    graph("constant", (array,), name=name),
+                    graph("constant", (array,), (), {"value": 0}),
+                )
+                there = graph("convert", (array._replace(type=_settled(arguments[0])),), (value,))
+                pair, test = (graph("convert", (array,), (there,)), value), array._replace(type="pred")
+                is_same = graph(
+                    "compare", (test,), pair, {"comparison_direction": "ComparisonDirection::kEq"}
+                )
+                return graph("select", (array,), (is_same, value, zero))
             case "like" | "converted":
                 source = arguments[0] if kind == "converted" else given(arguments[0]).attribute("literal")
                 return graph("convert", (array,), (self._literal(source, self._arrays(source.shape)[0]),))
@@ -193,6 +211,7 @@ class Freezing:
         flat = flat_numbers(opcode, values) | {x: _settled(values[x]) for x in _PROMISES if x in values}
         if "comparison_direction" in values:
             flat["comparison_direction"] = self._one_of(values["comparison_direction"])
+            flat |= {"type": "TOTALORDER"} if is_in_total_order(instruction) else {}
         if "to_apply" in values:
             flat["to_apply"] = self._applied(instruction, opcode, values["to_apply"])
         if opcode == "sort":
@@ -298,6 +317,22 @@ class Freezing:
                     yield self(each, False), self(each, False)
 
 
+def _has_indices_of(new: Graph, old: Graph) -> bool:
+    """Whether a gather or a scatter has the index vectors of another, in the same order."""
+    indices, given_, vector = new.operands[1], old.operands[1], old.attributes["index_vector_dim"]
+    if indices is given_:
+        return True
+    is_last = new.attributes["index_vector_dim"] == len(indices.arrays[0].sizes) - 1
+    maps = ("start_index_map", "scatter_dims_to_operand_dims")
+    while indices.opcode == "reshape" and indices is not given_:
+        indices = indices.operands[0]
+    rank = len(given_.arrays[0].sizes)
+    is_moved = indices.opcode == "transpose" and indices.operands[0] is given_
+    is_moved = is_moved and indices.attributes["dimensions"] == (*others([vector], rank), vector)
+    is_alike = is_last and all(new.attributes.get(each) == old.attributes.get(each) for each in maps)
+    return is_alike and (is_moved or (indices is given_ and vector >= rank - 1))
+
+
 def _check_what_is_not_modelled(before: tuple[Graph, ...], after: tuple[Graph, ...]) -> None:
     olds = set(walk(*before))
     for node in (each for each in walk(*after) if each not in olds):
@@ -305,8 +340,7 @@ def _check_what_is_not_modelled(before: tuple[Graph, ...], after: tuple[Graph, .
             raise NotRead("it makes a reduction of several tensors")
         for name in (each for each in _PROMISES if node.attributes.get(each)):
             if not any(
-                x.attributes.get(name) == node.attributes[name] and x.operands[1] is node.operands[1]
-                for x in olds
+                x.attributes.get(name) == node.attributes[name] and _has_indices_of(node, x) for x in olds
             ):
                 raise NotRead(f"it promises `{name}` of other indices than before")
 
@@ -335,6 +369,7 @@ def _once(is_crash: bool) -> Rewrite:
         nonnegative,
         freeze.has_stand_ins,
         bool(world.choices.get(("option", "fast_math"))),
+        world.objects["defaults"].is_of_a_simplifier,
     )
 
 

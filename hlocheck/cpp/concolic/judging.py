@@ -103,7 +103,10 @@ def _trimmed(claim: Claim) -> Claim:
     """Adds the facts of a usual input, and leaves out those on sizes that the graphs do not have."""
     rewrite, sizes = claim.rewrite, (x for x in _integers(_nodes(claim.rewrite)) if isinstance(x, Polynomial))
     facts = set(linked(rewrite.facts, frozenset[str]().union(*(each.names for each in sizes))))
-    computed = (each for each in walk(*rewrite.before) if not each.name or each in rewrite.before)
+    may_be_empty = {x for x in walk(*rewrite.before) if x.name and rewrite.is_of_a_simplifier} - {
+        *rewrite.before
+    }
+    computed = (each for each in walk(*rewrite.before) if each not in may_be_empty)
     for size in (x for each in computed for x in each.arrays[0].sizes) if claim.is_usual else ():
         if (is_filled := size >= 1) is False:
             raise DeadEnd

@@ -22,6 +22,7 @@ from hlocheck.cpp.concolic.witnesses import Witness
 from hlocheck.ir.kinds import IDEAL_KINDS, Level, Verdict
 from hlocheck.options import MAX_RANK, Options
 from hlocheck.prover.recheck import judged_again
+from hlocheck.results.backends import gained
 from hlocheck.results.sites import ChangedSource, ExaminedPatch
 
 _MOST_OLD_PATHS = 200
@@ -45,7 +46,9 @@ class _Audit(Examination):
         self.doubts: dict[int, str] = {}  # by line
         if self._old:
             self._counterparts = Pairing(self._old, self.handler, old.is_changed, new.is_changed).counterparts
-            self._switched = self._old.defaults.switched_on ^ self.handler.defaults.switched_on
+            before, after = self._old.defaults, self.handler.defaults
+            self._switched = {(x, x in after.switched_on) for x in before.switched_on ^ after.switched_on}
+            self._switched |= gained(before.backends, after.backends, (before.switched_on, after.switched_on))
             self.is_shared = True
 
     @property
@@ -74,9 +77,11 @@ class _Audit(Examination):
         return False, work.seconds * (1 if is_changed else _WEIGHT_OF_UNCHANGED_CODE)
 
     def _sets_a_switched_option(self, known: Knowledge) -> bool:
-        """Whether an option has its new default. The old code did not run so for most users."""
-        now_on = self.handler.defaults.switched_on
-        return any(known.choices.get(("option", each)) is (each in now_on) for each in self._switched)
+        """Whether an option has its new default, or a value that is new to a back end.
+
+        The old code did not run so for some users.
+        """
+        return any(known.choices.get(("option", name)) is value for name, value in self._switched)
 
     def _differences(self, new: Outcome, stage: Stage, counterpart: Counterpart) -> Iterator[Start]:
         """Yields starts that stand for the inputs of a path for which the old code does something else."""

@@ -10,6 +10,7 @@ from hlocheck.cpp.concolic.source import source_of
 from hlocheck.cpp.concolic.witnesses import Witness
 from hlocheck.cpp.includes import Included
 from hlocheck.options import Options
+from hlocheck.results.backends import Backends
 from hlocheck.results.sites import ExaminedLine, Example
 
 _MOST_GAPS = 3
@@ -25,7 +26,8 @@ def examined_lines(examination: Examination) -> list[ExaminedLine]:
         return ExaminedLine(
             at(offset), tally.paths, tally.verdict, tally.max_rank, tuple(tally.gaps)[:_MOST_GAPS],
             tuple(sorted(tally.notes)), tuple(sorted(map(at, tally.outer))),
-            *map(_example, (tally.error, tally.warning, tally.example)),
+            _example(tally.error), _example(tally.warning), _example(tally.example),
+            tuple(sorted(tally.backends)), tally.is_reached_elsewhere and not tally.paths,
         )  # fmt: skip
 
     at = examination.handler.program.written.line_at
@@ -33,7 +35,11 @@ def examined_lines(examination: Examination) -> list[ExaminedLine]:
 
 
 def examine(
-    texts: tuple[str, str, Included], name: str, with_rules: Collection[int], options: Options, seconds: float
+    texts: tuple[str, str, Included, Backends],
+    name: str,
+    with_rules: Collection[int],
+    options: Options,
+    seconds: float,
 ) -> Iterator[list[ExaminedLine]]:
     """Yields the report so far after each rank.
 

@@ -21,7 +21,7 @@ from hlocheck.cpp.concolic.machine.values import Cell, Place, Unset, snapshot
 from hlocheck.cpp.concolic.machine.world import Crash, Fork, Knowledge, Limits, NotRead, Trail, world
 from hlocheck.cpp.concolic.models.instructions import effects, every_instruction, given, has_changes
 from hlocheck.cpp.concolic.models.options import Defaults
-from hlocheck.cpp.harvest import GENERAL_HANDLERS
+from hlocheck.cpp.entries import GENERAL_HANDLERS
 from hlocheck.cpp.parsing.syntax import Syntax, declared_name, text
 from hlocheck.cpp.parsing.unit import Function
 from hlocheck.prover.smt.indices import Oracle, linked
@@ -130,6 +130,14 @@ class Stretch:
     defaults: Defaults
 
 
+def opcodes_handled_by(handler: Function) -> tuple[str, ...]:
+    """Those for which XLA's visitor may call it."""
+    if handler.name not in GENERAL_HANDLERS:
+        return (opcode_named(handler.name.removeprefix("Handle")),)
+    arity = GENERAL_HANDLERS.index(handler.name) + 1
+    return tuple(x for x, op in ELEMENTWISE.items() if op.arity == arity) if arity < 3 else OPCODES
+
+
 class Handler:
     def __init__(self, program: Program, function: Function, defaults: Defaults, oracle: Oracle) -> None:
         self.program, self.function, self.defaults, self._oracle = program, function, defaults, oracle
@@ -154,11 +162,7 @@ class Handler:
 
     @cached_property
     def opcodes(self) -> tuple[str, ...]:
-        """Those for which XLA's visitor may call it."""
-        if (name := self.function.name) not in GENERAL_HANDLERS:
-            return (opcode_named(name.removeprefix("Handle")),)
-        arity = GENERAL_HANDLERS.index(name) + 1
-        return tuple(x for x, op in ELEMENTWISE.items() if op.arity == arity) if arity < 3 else OPCODES
+        return opcodes_handled_by(self.function)
 
     @cached_property
     def variables(self) -> list[str]:
@@ -181,13 +185,16 @@ class Handler:
             return condition
         return self._oracle.is_possible([*linked(known.facts, condition.names), condition])
 
-    def _resumed(self, start: Start, root: str) -> Frame:
-        world.offset, world.steps_left, frame = self.function.start, len(self.steps), Frame()
-        _adopt(start.earlier[0] if start.earlier else start)
-        if start.number == CHOOSING:
+    def enter(self, frame: Frame, root: str, is_choosing: bool) -> None:
+        if is_choosing:
             inputs.opcode(root).restrict(self.opcodes)
             inputs.structure(root)
         self.routine.enter(frame, [Cell(given(root))])
+
+    def _resumed(self, start: Start, root: str) -> Frame:
+        world.offset, world.steps_left, frame = self.function.start, len(self.steps), Frame()
+        _adopt(start.earlier[0] if start.earlier else start)
+        self.enter(frame, root, start.number == CHOOSING)
         for each, following in pairwise((*start.earlier, start)):
             self.steps[each.number].code(frame)
             _adopt(following)

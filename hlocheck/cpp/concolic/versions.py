@@ -10,7 +10,9 @@ from hlocheck.results.sites import ChangedSource, Coverage
 class Version:
     def __init__(self, changed: ChangedSource) -> None:
         self._changed, self._unseen = changed, dict[str, tuple[int, bool]]()
-        self.source = Source(changed.source, changed.header, changed.included, changed.tokens.__contains__)
+        self.source = Source(
+            changed.source, changed.header, changed.included, changed.backends, changed.tokens.__contains__
+        )
         self._program = self.source.program
 
     def is_changed(self, step: Step) -> bool:
@@ -19,7 +21,11 @@ class Version:
         names, own = unit.names_between(step.start, step.end), unit.function_at(step.start)
         called = written.reachable_from(each for name in names for each in written.overloads(name))
         spans = [(unit.origin(step.start), unit.origin(step.end - 1) + 1)]
-        spans += ((each.start, each.end) for each in called if not own or each.name != own.name)
+        spans += (
+            (each.start, each.end)
+            for each in called
+            if not own or not each.start <= unit.origin(own.end - 1) < each.end
+        )
         return any(
             start <= each < end for start, end in spans for each in self._changed.tokens | self._changed.gone
         )

@@ -281,6 +281,7 @@ class Witnesses:
             None,
             (type_,),
             requires=requires,
+            backends=self._handler.defaults.backends_for(run.knowledge.choices),
         )
         merged = merge(rule, [replace(result, is_met=True)], _LONGEST_RULE)
         assert isinstance(merged, RuleResult)

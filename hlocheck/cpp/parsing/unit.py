@@ -33,6 +33,11 @@ REPLACING_CALL = re.compile(
     r"Replace(?:Instruction|With(?:New|Bitcast)|Operand|AllUses|Uses?With)\w*|set_root_instruction"
 )
 _REPLACING_CALL = re.compile(rb"\b(?:%b)(?=\s*\()" % REPLACING_CALL.pattern.encode())
+# XLA calls the second on each instruction, and puts what the first returns in the place of those it accepts.
+EXPANDER, MATCHER = "ExpandInstruction", "InstructionMatchesPattern"
+_RETURNS_NO_INSTRUCTION = re.compile(
+    r"return\s+(nullptr|\w+\.status\(|(absl::)?(\w+Error|InvalidArgument\w*|Unimplemented\w*|Internal\w*)\()"
+)
 # In formatted code, a definition starts in the first column, after a line that ends in `;` or a brace.
 _DEFINITION_START = re.compile(rb"[;{}][ \t]*\n(?:[ \t]*\n|#.*\n)*(?=[A-Za-z_][^;{}()]*\()")
 _HEAD = re.compile(rb"[^;{}()]*?(?:(\w+)::)?\b(\w+)\s*\([^;{}]*\{")
@@ -106,6 +111,17 @@ def _error_offset(root: Syntax) -> int:
     second = next(faults, first)
     fault = second if second.start_byte < first.end_byte else first
     return next((each.start_byte for each in fault.children if each.is_missing), fault.start_byte)
+
+
+def _expansions(expander: Function) -> Iterator[int]:
+    """Yields the offset of each `return` of an instruction, or that of the function if it does not parse."""
+    if not expander.node:
+        yield expander.start
+    stack = [field(expander.node, "body")] if expander.node else []
+    for node in stack:
+        if node.type == "return_statement" and not _RETURNS_NO_INSTRUCTION.match(text(node)):
+            yield node.start_byte
+        stack += node.named_children if node.type != "lambda_expression" else []
 
 
 class Unit:
@@ -249,13 +265,17 @@ class Unit:
 
     @cached_property
     def sites(self) -> dict[int, Place]:
-        """The sites, by the offset of the called name. A text search finds them, so no error hides one."""
+        """The sites, by the offset of the called name. A text search finds them, so no error hides one.
+
+        Each `return` of an instruction from an expander is a site too.
+        """
         offsets = set(map(self.expanded.origin, self.expanded.sites)) if self.expanded is not self else set()
         for match in _REPLACING_CALL.finditer(self.code):
             offset, function = match.start(), self.function_at(match.start())
             is_signature = function and self.code.find(b"{", function.start, offset) < 0
             if not is_signature and offset not in self._prototypes:
                 offsets.add(offset)
+        offsets.update(x for each in self.overloads(EXPANDER) for x in _expansions(each))
         return {each: Place(each, self.line_at(each), self.function_at(each)) for each in sorted(offsets)}
 
     def names_between(self, start: int, end: int) -> dict[str, None]:
@@ -266,6 +286,7 @@ class Unit:
             if name not in names:
                 names[name] = None
                 pending += sorted(self._preprocessed.names_in_macros.get(name, ()))
+                pending += [MATCHER] * (name == EXPANDER)
         return names
 
     def names_in(self, function: Function) -> dict[str, None]:

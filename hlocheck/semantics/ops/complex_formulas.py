@@ -118,6 +118,11 @@ def rsqrt(z: Complex) -> Complex:
     return divide(z.like(1), sqrt(z))
 
 
+def logistic(z: Complex) -> Complex:
+    """XLA has no other meaning for it than the formula into which it is expanded."""
+    return divide(z.like(1), z.like(1) + exp(-z))
+
+
 def power(z: Complex, w: Complex) -> Complex:
     (c, d), size, angle = w.parts, abs(z), z.angle
     is_real = d.equals(0)

@@ -97,6 +97,7 @@ _FUNCTIONS = (
              cpp_name="Log1p", tensorflow="tf.math.log1p", formula=lambda x: keeping_zero(x, log(x + 1))),
     Function("logistic", "`1 / (1 + exp(-A))`", _UNSIGNED_ZERO, slope=1, domain=_REALS, aliases=("sigmoid",),
              opcode="logistic", tensorflow="tf.math.sigmoid", formula=lambda x: 1 / (exp(-x) + 1),
+             on_complex=complex_formulas.logistic,
              numpy=lambda np, a: np.where(a < 0, np.exp(a) / (1 + np.exp(a)), 1 / (1 + np.exp(-a)))),
     Function("sqrt", "square root", _TAME | Trait.BASIC, slope=1, domain=_POSITIVE, cost=8, opcode="sqrt",
              tensorflow="tf.math.sqrt", on_complex=complex_formulas.sqrt),

@@ -146,7 +146,8 @@ class Driver:
             name, has_value, value = (each.strip() for each in word.lower().partition("="))
             if not has_value:
                 name, value = name.removeprefix("not "), "false" if name.startswith("not ") else "true"
-            if not (setter := self.setter_of(name)):
+            # Any pass can be run with layouts, which then only makes the verifier check them.
+            if not (setter := self.setter_of(name) or (name if name == "is_layout_sensitive" else None)):
                 raise InputError(
                     f"the pass has no option `{name}`", suggest(name, self.options, "see its header")
                 )

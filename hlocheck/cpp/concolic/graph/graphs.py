@@ -94,3 +94,4 @@ class Rewrite:
     nonnegative: tuple[Graph, ...] = ()
     has_stand_ins: bool = False
     is_fast_math: bool = False
+    is_of_a_simplifier: bool = True  # any other pass comes after one, which has removed all empty tensors

@@ -7,6 +7,7 @@ from typing import Any
 from hlocheck.cpp.concolic.graph.graphs import Assignment, Graph, walk
 from hlocheck.cpp.concolic.graph.opcodes import ELEMENTWISE, kind_of, taken_types
 from hlocheck.cpp.concolic.machine.values import Lazy
+from hlocheck.cpp.hlo import preserves_values
 from hlocheck.ir.node import Node, Shape, make, rounded_constant, variable
 from hlocheck.ir.types import F64, PRED, TYPES, ElementType
 from hlocheck.ir.values import round_to
@@ -222,13 +223,18 @@ def _elementwise(opcode: str, a: Attributes, type_: ElementType, operands: Seque
             return _elementwise(opcode, a, type_, [part])
         return operands[0] if given is type_ else build(op.name, type_, operands)
     if opcode == "stochastic-convert":
-        raise NotModelled("`stochastic-convert` is not modelled with shapes")
+        is_typed = given.is_float and type_.is_integer and operands[1].type.name == f"u{given.bits}"
+        require(is_typed and equal_sizes(operands[0].shape, operands[1].shape), "its operands do not fit")
+        if not type_.is_signed:
+            raise NoSuchOp("`stochastic-convert` is not modelled for an unsigned result")
+        return build(op.name, type_, operands)
     _require_alike(*(each.type for each in operands[first:]))
     require(not first or operands[0].type is PRED, "its predicate is not of the type pred")
     may_be_scalars = {"select": (0,), "clamp": (0, 2)}.get(opcode, ())
     shapes = [x.shape for at, x in enumerate(operands) if x.shape or at not in may_be_scalars]
     require(both(*(equal_sizes(each, shapes[0]) for each in shapes)), "its operands differ in shape")
     name = a["comparison_direction"][-2:].lower() if opcode == "compare" else op.name
+    name = f"{name}_total_order" if a.get("type") == "TOTALORDER" and given.is_float else name
     name = _ON_PRED.get(name, name) if given is PRED else name
     require(not given.is_complex or name not in ("lt", "le", "gt", "ge"), "complex numbers have no order")
     if opcode == "complex":
@@ -388,7 +394,10 @@ class Meaning:
         values = [each.type for at, each in enumerate(operands) if not is_index(opcode, at)]
         _require_alike(*indices)
         if opcode in ("dot", "convolution") and len({*values, self.type(node)}) > 1:
-            raise NotModelled(f"the operands and the result of a `{opcode}` differ in type")
+            type_ = self.type(node)
+            if not all(preserves_values(each, type_) for each in values):
+                raise NotModelled(f"an operand of a `{opcode}` has values that its result's type lacks")
+            operands, values = [_elementwise("convert", {}, type_, [each]) for each in operands], [type_]
         _require_alike(*values)
         return (TENSOR_MEANINGS[opcode](a, shape, *operands),)
 

@@ -11,6 +11,7 @@ from hlocheck.cpp.concolic.machine.scopes import Code, Scope
 from hlocheck.cpp.concolic.machine.types import Frame, Type, constructed, converted, store
 from hlocheck.cpp.concolic.machine.values import (
     COMPARISONS,
+    OK,
     Cell,
     Opaque,
     Place,
@@ -22,6 +23,7 @@ from hlocheck.cpp.concolic.machine.values import (
     read,
 )
 from hlocheck.cpp.concolic.machine.world import Crash, NotRead, world
+from hlocheck.cpp.entries import HANDLER_NAME
 from hlocheck.cpp.parsing.syntax import Name, Syntax, field, name_of, text
 from hlocheck.semantics.tensors.algebra import Condition, Truth, negated
 
@@ -89,13 +91,18 @@ def _number(node: Syntax, _: Scope) -> Code:
     return lambda _: value
 
 
+def _setting(name: Name, scope: Scope) -> Code | None:
+    is_own = scope.unit in (scope.program.unit, scope.program.header) and not name.scope
+    return scope.program.setting(name.last) if is_own else None
+
+
 def _name(node: Syntax, scope: Scope) -> Code:
     name = name_of(node)
     if not name.scope and (key := scope.variable(name.last)):
         return lambda frame: frame[key]
     if name.last == "changed_":
         return lambda _: world.objects.setdefault("changed", Cell(Opaque("`changed_`")))
-    if code := scope.program.constant(name, scope):
+    if code := _setting(name, scope) or scope.program.constant(name, scope):
         return code
     if (value := constant_named(name.scope, name.last)) is not None:
         arguments = _templates(name, scope) if callable(value) else None
@@ -123,6 +130,8 @@ def _templates(name: Name, scope: Scope) -> Callable[[Frame], list[Any]]:
 def _function(name: Name, scope: Scope) -> Callable[[Frame, list[Any]], Any] | None:
     """The file's own definition comes first, then a model, and then a definition in another file."""
     own = scope.program.function(name, scope.unit)
+    if not own and "Visitor" in name.scope and HANDLER_NAME.fullmatch(name.last):
+        return lambda *_: OK  # a base class makes rewrites of its own, which its own file accounts for
     model = None if own else function_named(name.scope, name.last)
     if not (model or own or (own := scope.program.foreign_function(name))):
         return None
@@ -157,7 +166,7 @@ def _plain_call(node: Syntax, scope: Scope) -> Code:
     if callee.type == "field_expression":
         return _method_call(callee, arguments, scope)
     name = name_of(callee)
-    if callee.type not in _NAMES or (not name.scope and scope.variable(name.last)):
+    if callee.type not in _NAMES or (not name.scope and scope.variable(name.last)) or _setting(name, scope):
         function = value_of(callee, scope)
         return lambda frame: _object(function(frame)).call([each(frame) for each in arguments])
     if name.last in _CASTS:

@@ -6,6 +6,8 @@ from functools import lru_cache, partial
 from typing import Any
 
 from hlocheck.cpp.concolic.machine.expressions import Callback, value_of
+from hlocheck.cpp.concolic.machine.members import fields_of, plain_struct_type, setting_type
+from hlocheck.cpp.concolic.machine.registry import CONSTANTS, FUNCTIONS
 from hlocheck.cpp.concolic.machine.scopes import Code, Scope
 from hlocheck.cpp.concolic.machine.statements import binder, sequence, statement_of
 from hlocheck.cpp.concolic.machine.types import AUTO, POINTER, Frame, Type, converted, fit
@@ -99,8 +101,7 @@ class Routine:
 
     def weighed(self, crash: Crash, depth: int = 0) -> Exception:
         """A status that is an error is raised where it is made, which is wrong if this code handles it."""
-        is_status = str(crash).startswith(("`Make", "`Convert", "`Infer", "`Replace", "`TF_RET", "`RET"))
-        is_handled = is_status and self._handles_errors and not self._passes_errors_on(depth)
+        is_handled = crash.is_status and self._handles_errors and not self._passes_errors_on(depth)
         return NotRead("it may handle an error, which is not modelled") if is_handled else crash
 
 
@@ -122,6 +123,7 @@ class Program:
         self.written, self.unit, self.header = written, written.expanded, header
         self._included, self.summarised, self.is_watched = included, summarised, is_watched
         self._routines: dict[Function, Routine] = {}
+        self._headers: dict[Unit, Unit] = {}  # of each included source
         self.conditions: dict[int, tuple[int, str]] = {}  # the offset and the text of each
         self.statements: set[int] = set()  # the offsets of those that are watched
         self.seen: set[tuple[int, bool]] = set()
@@ -144,9 +146,8 @@ class Program:
 
     def _defaults(self, function: Function, unit: Unit) -> list[Syntax | None]:
         """A default argument is in a declaration, which may be in the header."""
-        declarations = (
-            x for each in (unit, self.header) if each for x in each.definitions.get(function.name, ())
-        )
+        units = unit, self._headers.get(unit, self.header)
+        declarations = (x for each in units if each for x in each.definitions.get(function.name, ()))
         for declaration in declarations:
             lists = (each for each in descendants(declaration) if each.type == "parameter_list")
             if (found := next(lists, None)) and found.named_child_count == len(function.parameters):
@@ -220,6 +221,7 @@ class Program:
             for unit in (
                 _parsed(each) for each in texts if declares.search(each) or f"::{name.last}(" in each
             ):
+                self._headers[unit] = _parsed(texts[0])
                 is_in_scope = name.scope in ("", "xla") or f"namespace {name.scope} ".encode() in unit.code
                 found += [
                     (each, unit)
@@ -227,6 +229,16 @@ class Program:
                     if (name.scope in each.classes if each.is_member else is_in_scope)
                 ]
         return found
+
+    def setting(self, name: str) -> Code | None:
+        """The value of a data member. Options that are read through accessors have a model of their own."""
+        units = list(filter(None, (self.unit, self.header)))
+        declared = partial(fields_of, units=units)
+        if name.endswith("_") and name not in CONSTANTS:
+            type_ = setting_type(name, units)
+        else:
+            type_ = plain_struct_type(name, units)
+        return (lambda _: FUNCTIONS["read a setting"].run(name, type_, declared)) if type_ else None
 
     def constant(self, name: Name, scope: Scope) -> Code | None:
         """The value of a constant or an enumerator that is defined outside any function."""

@@ -20,7 +20,7 @@ from hlocheck.cpp.concolic.machine.types import (
     converted,
     default,
 )
-from hlocheck.cpp.concolic.machine.values import Cell, Item, Lazy, read
+from hlocheck.cpp.concolic.machine.values import Cell, Failed, Item, Lazy, read, unless_failed
 from hlocheck.cpp.concolic.machine.world import Crash, NotRead, world
 from hlocheck.cpp.interpreter.unknown_calls import only_reads
 from hlocheck.cpp.parsing.macros import is_log, split_stream
@@ -89,6 +89,18 @@ def _log(expression: Syntax, head: Syntax, name: str) -> Code:
     return _nothing
 
 
+def _reads_only_settings(node: Syntax, scope: Scope) -> Callable[[Frame], bool]:
+    """Whether each variable in an expression is a setting, or points into a list that is one."""
+    names = {text(each) for each in descendants(node) if each.type in ("identifier", "this")}
+    keys = list(filter(None, map(scope.variable, names)))
+    members = {each for each in names if each.endswith("_") or each == "this"} - scope.names.keys()
+    if not (keys or members) or not all(map(scope.program.setting, members)):
+        return lambda _: False
+    return lambda frame: all(
+        id(getattr(frame[key].peek(), "items", None)) in world.objects.get("settings", ()) for key in keys
+    )
+
+
 def _expression(node: Syntax, scope: Scope) -> Code:
     if not node.named_children:
         return _nothing
@@ -98,17 +110,23 @@ def _expression(node: Syntax, scope: Scope) -> Code:
     if head.type == "call_expression" and (check := _CHECK.fullmatch(name)):
         first, *rest = (value_of(each, scope) for each in field(head, "arguments").named_children)
         fault = f"`{' '.join(text(head).split())[:120]}` fails"
-        if check[1]:
-            return lambda frame: world.require(
-                binary(_RELATIONS[check[1]], first(frame), rest[0](frame)), fault
-            )
-        return lambda frame: world.require(truth(first(frame)), fault)
+        is_of_settings = _reads_only_settings(field(head, "arguments"), scope)
+
+        def checked(frame: Frame) -> None:
+            value = first(frame)
+            holds = binary(_RELATIONS[check[1]], value, rest[0](frame)) if check[1] else truth(value)
+            if is_of_settings(frame):
+                world.assume(holds)  # it says what the pass may be given, whatever the module is
+            else:
+                world.require(holds, fault)
+
+        return checked
     # A status that is an error raises Crash where it is made, so there is nothing to pass on.
     is_status = head.type == "call_expression" and _PASSES_ERRORS_ON.fullmatch(name)
     code = place_of(field(head, "arguments").named_children[0] if is_status else expression, scope)
 
     def run(frame: Frame) -> None:
-        code(frame)
+        unless_failed(code(frame)) if is_status else code(frame)
 
     return run
 
@@ -142,6 +160,20 @@ def _arguments(declarator: Syntax) -> tuple[Syntax, list[Syntax]]:
     return field(declarator, "declarator"), field(call, "arguments").named_children
 
 
+def _catching(code: Code) -> Code:
+    def run(frame: Frame) -> Any:
+        offset, depth, changes = world.offset, len(world.calls), len(world.objects.get("fired", ()))
+        try:
+            return code(frame)
+        except Crash as crash:
+            if not crash.is_status or len(world.objects.get("fired", ())) > changes:
+                raise
+            world.offset, world.calls[depth:] = offset, []
+            return Failed(str(crash))
+
+    return run
+
+
 def _declarator(base: Syntax, declarator: Syntax, value: Syntax | None, scope: Scope) -> Code:
     type_, name = scope.declared(base, declarator), declared_name(declarator)[0]
     given = value.named_children if value and value.type == "argument_list" else None
@@ -154,6 +186,8 @@ def _declarator(base: Syntax, declarator: Syntax, value: Syntax | None, scope: S
     codes = [value_of(each, scope) for each in given or ()]
     initial = place_of(value, scope) if value and given is None else None
     bind = binder(type_, name, scope)
+    if initial and re.match(r"(absl::)?Status(Or\b|$)", text(base)):
+        initial = _catching(initial)
     if initial:
         return lambda frame: bind(frame, initial(frame))
     if given is not None:
@@ -319,7 +353,7 @@ def _return(node: Syntax, scope: Scope) -> Code:
     code, type_ = place_of(node.named_children[0], scope), scope.result
     if type_.is_reference:
         return lambda frame: Jump(code(frame))
-    return lambda frame: Jump(converted(type_.within(frame), read(code(frame))))
+    return lambda frame: Jump(converted(type_.within(frame), unless_failed(read(code(frame)))))
 
 
 def _type_definition(node: Syntax, scope: Scope) -> Code:

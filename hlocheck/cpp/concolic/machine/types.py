@@ -70,6 +70,7 @@ _NAMED = {
     "long": INT64, "long long": INT64, "ptrdiff_t": INT64, "size_t": SIZE,
     "DimensionVector": Type("vector", (INT64,)), "InstructionVector": Type("vector", (POINTER,)),
     "ShapeIndex": Type("vector", (INT64,)), "unique_ptr": POINTER,
+    **dict.fromkeys(("HloInstructionSet", "ConstHloInstructionSet"), Type("set", (POINTER,))),
     **dict.fromkeys("""Status HloOpcode PrimitiveType ComparisonDirection Direction string string_view
         function FunctionRef iterator const_iterator""".split(), PLAIN),  # noqa: SIM905
 }  # fmt: skip
@@ -87,6 +88,8 @@ def library_type(name: str, arguments: Callable[[], tuple[Any, ...]]) -> Type | 
     if match := re.fullmatch(r"(u?)int(8|16|32|64)(_t)?", name):
         return Type("int", (int(match[2]), not match[1]))
     if name == "StatusOr":
+        if arguments()[0].kind == "optional":
+            raise NotRead("a `StatusOr` of an `optional` is not modelled")
         return arguments()[0]
     if name in _TEMPLATES:
         return Type(_TEMPLATES[name], arguments() or (AUTO,))

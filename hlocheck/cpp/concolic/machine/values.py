@@ -245,6 +245,20 @@ class Token(Value):
         return self is other if isinstance(other, Token) else self._refuse("`==`")
 
 
+@dataclass(frozen=True, slots=True)
+class Failed(Value):
+    """A status that is an error, in a variable that the code may test."""
+
+    message: str
+
+
+def unless_failed(value: Any) -> Any:
+    """Raises the error of a status that the code passes on."""
+    if isinstance(held := value.peek() if isinstance(value, Place) else value, Failed):
+        raise Crash(held.message)
+    return value
+
+
 OK, NULLOPT, IGNORE = Token("ok"), Token("nullopt"), Token("ignore")
 
 

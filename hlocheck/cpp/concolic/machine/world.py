@@ -26,6 +26,11 @@ class NotRead(Exception):
 class Crash(Exception):
     """Why the C++ aborts, has undefined behaviour or returns an error."""
 
+    @property
+    def is_status(self) -> bool:
+        """Whether it is an error that is returned, and so one that the caller may handle."""
+        return str(self).startswith(("`Make", "`Convert", "`Infer", "`Replace", "`TF_RET", "`RET"))
+
 
 class NeedsFork(Exception):
     """Code that was being run ahead of its condition did something that cannot be merged."""

@@ -1,4 +1,4 @@
-"""Models of the functions that the simplifier calls. Importing this package registers them all."""
+"""Models of the functions that passes call. Importing this package registers them all."""
 
 from hlocheck.cpp.concolic.models import (  # noqa: F401
     algorithms,
@@ -9,9 +9,11 @@ from hlocheck.cpp.concolic.models import (  # noqa: F401
     inference,
     layouts,
     literals,
+    modules,
     options,
     patterns,
     replacing,
     reshapes,
+    settings,
     shape_functions,
 )

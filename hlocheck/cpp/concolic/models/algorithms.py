@@ -85,6 +85,17 @@ def _is_sorted(first: Iterator, last: Iterator, compare: Value | None = None) ->
     return not any(_less(compare, b, a) for a, b in pairwise(between(first, last)))
 
 
+def _extreme_at(is_least: bool, first: Iterator, last: Iterator) -> Iterator:
+    values, best = between(first, last), 0
+    for index, each in enumerate(values):
+        best = index if _less(None, *((each, values[best]) if is_least else (values[best], each))) else best
+    return first.moved(best)
+
+
+algorithm("min_element")(partial(_extreme_at, True))
+algorithm("max_element")(partial(_extreme_at, False))
+
+
 def _sorted_values(first: Iterator, last: Iterator) -> list[Any]:
     if not _is_sorted(first, last):
         raise NotRead("an algorithm for sorted lists gets one that is not sorted")

@@ -16,10 +16,12 @@ from hlocheck.cpp.concolic.machine.types import INT64, Type, converted
 from hlocheck.cpp.concolic.machine.values import NULLOPT, Lazy, Value, at, classified
 from hlocheck.cpp.concolic.machine.world import Crash, NotRead, world
 from hlocheck.cpp.concolic.models import shape_functions
+from hlocheck.cpp.concolic.models.element_types import is_of
 from hlocheck.cpp.concolic.models.instructions import Computation, Instruction, made
 from hlocheck.cpp.concolic.models.literals import UNKNOWN, Literal, type_name, uniform
 from hlocheck.cpp.concolic.models.messages import Message, flattened
 from hlocheck.cpp.concolic.models.shapes import Shape
+from hlocheck.ir.types import Family
 from hlocheck.semantics.tensors.algebra import both, product
 from hlocheck.semantics.tensors.shapes import ShapeError, equal_sizes, gathered
 
@@ -175,7 +177,9 @@ def _clone(instruction: Instruction, shape: Shape, operands: Iterable[Instructio
     names = classified(original.opcode, ATTRIBUTES.get)
     if names is None:
         raise NotRead("it clones an instruction whose opcode is not modelled")
-    return made(original.opcode, shape, operands, **{each: original.attribute(each) for each in names})
+    clone = made(original.opcode, shape, operands, **{each: original.attribute(each) for each in names})
+    clone.ordered_as = original.ordered_as if "comparison_direction" in names else None
+    return clone
 
 
 method(Instruction, "CloneWithNewOperands")(lambda x, shape, operands: _clone(x, shape, elements(operands)))
@@ -222,7 +226,8 @@ def _alike(what: str, *operands: Instruction) -> Shape:
 
 
 def elementwise_shape(opcode: Any, shapes: Sequence[Shape]) -> Shape:
-    if (kind := classified(opcode, kind_of)) in ("part", "complex", "is-finite"):
+    kind = classified(opcode, kind_of)
+    if kind in ("complex", "is-finite") or (kind == "part" and is_of(Family.COMPLEX, shapes[0].type)):
         raise NotRead("the type that this elementwise op gives is not inferred")
     shape = _first_of_alike("MakeBinaryHlo", shapes)
     return shape.with_type("pred") if kind == "compare" else shape
@@ -286,6 +291,18 @@ def _dot(lhs: Any, rhs: Any, numbers_: Message, precision: Message, type_: Any, 
     return _inferring("Dot", CREATE["Dot"](Shape(), lhs, rhs, numbers_, precision), preferred(type_))
 
 
+def _convolve(*arguments: Any) -> Instruction:
+    return _inferring("Convolve", CREATE["Convolve"](Shape(), *arguments[:7]), preferred(arguments[7]))
+
+
+def _reduce_all(operands: Any, initials: Any, *rest: Any) -> Instruction:
+    if not isinstance(operands, Range):
+        return _reduce(operands, initials, *rest)
+    if elements(operands)[1:]:
+        raise NotRead("it makes a reduction of several tensors")
+    return _reduce(at(elements(operands), 0), at(elements(initials), 0), *rest)
+
+
 def _dot_flops(lhs: Shape, result: Shape, numbers_: Message) -> Any:
     summed = (at(lhs.sizes, each) for each in flattened(numbers_)["lhs_contracting_dimensions"])
     return 2 * product(result.sizes) * product(summed)
@@ -312,7 +329,8 @@ _MAKERS = {
     "MakeReducePrecisionHlo": lambda x, exponent, mantissa, *_: made(
         "reduce-precision", _actual_shape(x), [x], exponent_bits=exponent, mantissa_bits=mantissa
     ),
-    "MakeReduceHlo": _reduce,
+    "MakeReduceHlo": _reduce_all,
+    "MakeConvolveHlo": _convolve,
     "MakeDotHlo": _dot,
     "BroadcastZeros": lambda _, *x: filled(shape_functions.made(*x) if x[1:] else x[0], 0),
     "BroadcastOnes": lambda _, *x: filled(shape_functions.made(*x) if x[1:] else x[0], 1),

@@ -51,14 +51,17 @@ from hlocheck.cpp.concolic.machine.values import (
     NULLOPT,
     OK,
     Cell,
+    Failed,
     Opaque,
     Place,
+    Token,
     Unsigned,
     Value,
     at,
     copied,
     pointer_to,
     read,
+    unless_failed,
 )
 from hlocheck.cpp.concolic.machine.world import Crash, NotRead, world
 from hlocheck.semantics.tensors.algebra import Polynomial, greatest_of, least_of, product
@@ -126,15 +129,19 @@ def _emplace(vector: Vector, *arguments: Any) -> Any:
     return vector.item(len(vector.items) - 1)
 
 
-@method(Vector, "pop_back")
-def _pop(vector: Vector) -> None:
+def _pop(place: int, vector: Vector) -> None:
     at(vector.items, len(vector.items) - 1)
-    vector.items.pop()
+    vector.items.pop(place)
 
 
+method(Vector, "pop_back")(partial(_pop, -1))
+method(Vector, "pop_front")(partial(_pop, 0))
+
+
+method(Vector, "push_front")(lambda x, value: x.items.insert(0, converted(x.element, value)))
 method(Vector, "clear Clear")(lambda x: x.items.clear())
 method(Map, "clear")(lambda x: x.items.clear())
-method(Vector, "assign")(lambda x, *arguments: x.become(constructed(_type(x), list(arguments))))
+method(Vector, "assign Assign")(lambda x, *arguments: x.become(constructed(_type(x), list(arguments))))
 method(Vector, "Set")(lambda x, index, value: store(x.item(index), value))
 
 
@@ -209,12 +216,18 @@ def _remove(table: Map, key: Any) -> Unsigned:
     return Unsigned(count - len(table.items))
 
 
+def _contains(table: Map, key: Any) -> bool:
+    """A driver may have put other instructions of its module into a set, which this run does not list."""
+    is_open = "listings" in world.objects and not world.is_concrete and getattr(key, "name", None)
+    return _position(table, key) < len(table.items) or bool(is_open and world.guess("other instructions"))
+
+
 queries(
     Map,
     {
         "at": _value_at,
-        "contains": lambda x, key: _position(x, key) < len(x.items),
-        "count": lambda x, key: Unsigned(int(_position(x, key) < len(x.items))),
+        "contains": _contains,
+        "count": lambda x, key: Unsigned(int(_contains(x, key))),
         "find": lambda x, key: Iterator(x.items, _position(x, key)),
     },
 )
@@ -231,6 +244,8 @@ method(Optional, "reset")(lambda x: x.cell.put(NULLOPT))
 queries(
     object, {"value ValueOrDie ConsumeValueOrDie": lambda x: x, "ok": lambda _: True, "status": lambda _: OK}
 )
+queries(Failed, {"ok": lambda _: False, "status": lambda x: x, "value": unless_failed})
+queries(Token, {"IgnoreError": lambda _: None})
 METHOD_FAMILIES[Opaque] = lambda value, _: Model(lambda *_: value, is_query=True)
 
 
@@ -308,6 +323,20 @@ def _safe_sum(a: Any, b: Any) -> Optional:
     return Optional(total if fits else NULLOPT, INT64)
 
 
+def _ratio(a: Any, b: Any, rounding: Any) -> Any:
+    is_plain = world.holds(integer(a) >= 0) and world.holds(integer(b) > 0)
+    return binary("/", binary("+", a, rounding), b) if is_plain else REAL.integer()
+
+
+@function("IPow", is_query=True, is_template=True)
+def _power(templates: list[Type], base: Any, exponent: Any) -> Any:
+    world.require((count := concrete(exponent)) >= 0, "`IPow` gets a negative exponent")
+    result = base = converted(next(iter(templates), None), base)
+    for _ in range(count - 1):
+        result = converted(next(iter(templates), None), binary("*", result, base))
+    return result if count else 1
+
+
 def _fails(*_: Any) -> Any:
     raise Crash("`RET_CHECK` or the like: it returns an error")
 
@@ -336,11 +365,8 @@ queries(
             greatest_of(integer(x), -integer(x)) if not isinstance(x, float | Value) else on_a_number(abs)(x)
         ),
         "Product": lambda x: product(map(integer, elements(x))),
-        "CeilOfRatio": lambda a, b: (
-            binary("/", binary("-", binary("+", a, b), 1), b)
-            if world.holds(integer(a) >= 0) and world.holds(integer(b) > 0)
-            else REAL.integer()
-        ),
+        "CeilOfRatio MathUtil::CeilOfRatio": lambda a, b: _ratio(a, b, binary("-", b, 1)),
+        "FloorOfRatio MathUtil::FloorOfRatio": lambda a, b: _ratio(a, b, 0),
         "OverflowSafeAdd": _safe_sum,
         "signbit": on_a_number(lambda x: math.copysign(1, x) < 0),
         "isnan": on_a_number(math.isnan),
@@ -348,7 +374,7 @@ queries(
         "isfinite": on_a_number(math.isfinite),
         "has_single_bit IsPowerOfTwo": on_a_number(lambda x: x.bit_count() == 1),
         "Log2Floor": on_a_number(lambda x: x.bit_length() - 1),
-        "StrContains StrCat StrJoin StrFormat": lambda *_: Opaque("a string"),
+        "StrContains StrCat StrJoin StrFormat PrimitiveType_Name": lambda *_: Opaque("a string"),
         "equal_to": _operator("=="),
         "less": _operator("<"),
         "greater": _operator(">"),

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from hlocheck.cpp.concolic.graph.opcodes import DIRECTIONS, opcode_named
-from hlocheck.cpp.concolic.machine.operators import integer
+from hlocheck.cpp.concolic.machine.operators import concrete, integer
 from hlocheck.cpp.concolic.machine.registry import CONSTANT_FAMILIES, CONSTANTS, function, queries
 from hlocheck.cpp.concolic.machine.values import Value, classified, forced
 from hlocheck.cpp.concolic.machine.world import NotRead
@@ -61,6 +61,10 @@ def _fits(value: Any, type_: Any) -> Any:
     return both(integer(value) >= least, integer(value) <= most)
 
 
+def _of_width(sign: str, bits: Any) -> str:
+    return known(f"{sign}{concrete(bits)}").name
+
+
 def _preserves(source: Any, target: Any) -> bool:
     return asked(partial(preserves_values, known(forced(source))), target)
 
@@ -75,6 +79,9 @@ queries(
         "ExponentWidth": partial(asked, lambda each: each.exponent_bits),
         "SignificandWidth": partial(asked, lambda each: each.precision),
         "ComplexComponentType": partial(asked, lambda each: each.part.name),
+        "HasNegativeZero": partial(asked, lambda each: each.is_float),
+        "SignedIntegralTypeForBitWidth": partial(_of_width, "s"),
+        "UnsignedIntegralTypeForBitWidth": partial(_of_width, "u"),
         "CastPreservesValues": _preserves,
         "FitsInIntegralType": _fits,
     },

@@ -8,7 +8,7 @@ from hlocheck.cpp.concolic.machine.registry import queries
 from hlocheck.cpp.concolic.machine.types import INT64
 from hlocheck.cpp.concolic.machine.values import Cell, at
 from hlocheck.cpp.concolic.models.instructions import Instruction
-from hlocheck.cpp.concolic.models.messages import flattened
+from hlocheck.cpp.concolic.models.messages import flattened, message_of
 from hlocheck.semantics.tensors.positions import others
 
 
@@ -41,6 +41,16 @@ def _is_simplified(scatter: Instruction) -> bool:
     return bool(operand) and is_plain and updates - len(window) <= 1 and 0 not in window
 
 
+def _gather_numbers(offsets: Any, collapsed: Any, mapped: Any, vector: Any, *batching: Any) -> Any:
+    names = (
+        "offset_dims collapsed_slice_dims start_index_map operand_batching_dims start_indices_batching_dims"
+    )
+    lists = [*map(numbers, (offsets, collapsed, mapped, *batching)), [], []]
+    flat = dict(zip(names.split(), lists, strict=False)) | {"index_vector_dim": concrete(vector)}
+    return message_of("GatherDimensionNumbers", flat)
+
+
+queries("HloGatherInstruction", {"MakeGatherDimNumbers": _gather_numbers})
 queries("hlo_sharding_util", {"GetGatherOperandPassthroughDims": _passed_through})
 queries("", {"GetStartIndicesDimToOutputDimForExplicitBatchingDims": _batching_outputs})
 queries("ScatterSimplifier", {"IsSimplifiedScatter": _is_simplified})

@@ -36,6 +36,7 @@ _TENSOR_OPS = {
     "InferSliceShape": ("slice", "x slice_starts slice_limits slice_strides"),
     "InferPadShape": ("pad", "x x padding_config"),
     "InferConcatOpShape": ("concatenate", "x dimensions"),
+    "InferReduceWindowShape": ("reduce-window", "x x window"),
     "InferDynamicSliceShape": ("dynamic-slice", "x x dynamic_slice_sizes"),
     "InferDynamicUpdateSliceShape": ("dynamic-update-slice", "x x x"),
 }
@@ -46,6 +47,7 @@ queries(
         "InferUnaryOpShape InferBinaryOpShape": lambda opcode, *xs: elementwise_shape(
             opcode, [shape for each in xs for shape in _shapes(each)]
         ).copy(),
+        "InferStochasticConvertShape": lambda x, _, type_: x.with_type(type_),
         "InferDotOpShape": lambda a, b, numbers, type_, *_: inferred(
             "InferDotOpShape", "dot", preferred(type_) or a.type, (a, b), {"numbers": numbers}
         ),

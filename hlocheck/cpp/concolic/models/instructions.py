@@ -10,7 +10,7 @@ from typing import Any
 
 from hlocheck.cpp.concolic.graph import inputs
 from hlocheck.cpp.concolic.graph.opcodes import ARITIES, ATTRIBUTES, DIRECTIONS, ELEMENTWISE, opcode_named
-from hlocheck.cpp.concolic.machine.containers import Optional, Span, Vector, elements
+from hlocheck.cpp.concolic.machine.containers import Optional, Span, Struct, Vector, elements, tuple_of
 from hlocheck.cpp.concolic.machine.operators import concrete, decided, equal, integer
 from hlocheck.cpp.concolic.machine.registry import (
     CONSTANTS,
@@ -64,6 +64,12 @@ _EFFECTS = (
 )
 
 
+def _has_attribute(name: str, opcode: str) -> bool | None:
+    """None says that the answer, or the attribute, is not modelled."""
+    is_known = opcode in ATTRIBUTES and (opcode, name) not in (("sort", "to_apply"), ("iota", "dimensions"))
+    return name in ATTRIBUTES[opcode] if is_known else None
+
+
 class Instruction(Value):
     """One of the input has a `name`, and takes what the code has not changed from `inputs`."""
 
@@ -75,6 +81,7 @@ class Instruction(Value):
         self.successor: Instruction | None = None  # what its users outside the known graph now use
         self.is_removed = False
         self.may_be_removed = False  # with an instruction that used it
+        self.ordered_as = name  # the input whose order of floats it compares in, if it is a `compare`
         self.has_given_access = False  # to its attributes, for writing
 
     @property
@@ -121,9 +128,7 @@ class Instruction(Value):
 
     def attribute(self, name: str) -> Any:
         if name not in self.attributes:
-            answer = classified(
-                self.opcode, lambda each: name in ATTRIBUTES[each] if each in ATTRIBUTES else None
-            )
+            answer = classified(self.opcode, partial(_has_attribute, name))
             if answer is None or (answer and not self.name):
                 raise NotRead(f"`{name}` is not modelled for this opcode")
             world.require(answer, f"it asks for `{name}` of an instruction that has none")
@@ -156,7 +161,8 @@ class Instruction(Value):
     def snapshot(self) -> Hashable:
         if self.name:
             return Instruction, self.name
-        return Instruction, *map(snapshot, (self._opcode, self.shape, self.listed)), _by_key(self.attributes)
+        parts = self._opcode, self.shape, self.listed, self.ordered_as
+        return Instruction, *map(snapshot, parts), _by_key(self.attributes)
 
 
 def _by_key(values: Mapping[Any, Any]) -> Hashable:
@@ -294,7 +300,9 @@ def is_op(instruction: Instruction, opcodes: Any) -> bool:
 
 
 def _is_elementwise(instruction: Instruction) -> bool:
-    if isinstance(opcode := instruction.opcode, Lazy) and instruction.name != inputs.ROOT:
+    if isinstance(opcode := instruction.opcode, Lazy) and (
+        instruction.name != inputs.ROOT or "parameter" in opcode.possible
+    ):
         opcode.restrict(each for each in opcode.possible if each not in _UNTRIED_ELEMENTWISE)
     if is_op(instruction, ("bitcast-convert",)):
         return len(instruction.shape.sizes) == len(instruction.operand(0).shape.sizes)
@@ -328,7 +336,31 @@ def _window_axes(instruction: Instruction) -> Vector:
     )
 
 
+def is_in_total_order(instruction: Instruction) -> bool:
+    """An input compares floats in total order only on a path that has asked for its order."""
+    name = instruction.ordered_as
+    return bool(name and world.choices.get(("total order", inputs.canonical(name))))
+
+
+def _order(instruction: Instruction) -> str:
+    world.require(is_op(instruction, ("compare",)), "it asks for the order of what is no `compare`")
+    family = asked(lambda x: "complex" if x.is_complex else x.is_float, instruction.operand(0).shape.type)
+    if family is True and instruction.ordered_as:
+        world.choose(("total order", inputs.canonical(instruction.ordered_as)), lambda: (False, True))
+    return "Order::kTotal" if family is False or is_in_total_order(instruction) else "Order::kPartial"
+
+
+def _outermost_tuple(instruction: Instruction) -> Struct:
+    path = list[Any]()
+    while is_op(instruction, ("get-tuple-element",)):
+        path.insert(0, forced(instruction.attribute("tuple_index")))
+        instruction = instruction.operand(0)
+    return tuple_of(instruction, Vector(path, INT64))
+
+
 def _comparison_type(instruction: Instruction) -> str:
+    if is_in_total_order(instruction):
+        return "Type::kFloatTotalOrder"
     return asked(
         lambda x: (
             "Type::kFloat" if x.part.is_float else "Type::kSigned" if x.is_signed else "Type::kUnsigned"
@@ -353,6 +385,7 @@ def on_actual(run: Any) -> Any:
 
 ENTRY, MODULE = Token("computation"), Token("module")
 CONSTANTS["HloDotInstruction::kOperands"] = 2
+CONSTANTS.update({f"ComparisonOrder::{each}": f"Order::{each}" for each in ("kTotal", "kPartial")})
 _READERS: dict[str, Any] = {
     "get": lambda x: x,
     "opcode": lambda x: x.opcode,
@@ -390,6 +423,14 @@ _READERS: dict[str, Any] = {
     "slice_sizes": lambda x, axis: x.attribute("dynamic_slice_sizes").item(axis),
     "direction": lambda x: x.attribute("comparison_direction"),
     "type": _comparison_type,
+    "order": _order,
+    "LatestNonGteAncestorAndIndex": _outermost_tuple,
+    "first_index_operand_number": lambda x: 1 + is_op(x, ("dynamic-update-slice",)),
+    "called_computations": lambda x: (
+        Vector([x.attribute("to_apply")], POINTER)
+        if is_op(x, ("reduce", "reduce-window", "scatter", "map"))
+        else x._refuse("`called_computations`")
+    ),
     "inputs": partial(_half, is_second=False),
     "init_values": partial(_half, is_second=True),
     "input_count": lambda x: len(x.operands.items) // 2,
@@ -447,6 +488,8 @@ METHOD_FAMILIES[Instruction] = lambda _, name: _accessor(name)
 
 
 def _is_of_class(name: str, instruction: Instruction) -> bool:
+    if name == "HloDynamicIndexInstruction":
+        return is_op(instruction, ("dynamic-slice", "dynamic-update-slice"))
     match = re.fullmatch(r"Hlo(\w+)Instruction", name)
     if not match or (opcode := opcode_named(match[1])) not in ARITIES:
         raise NotRead(f"the class `{name}` is not modelled")

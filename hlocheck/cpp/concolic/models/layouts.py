@@ -112,6 +112,8 @@ queries(
         "Major": lambda x, place: at(x.order[::-1], concrete(place)),
         "MinorToMajor": lambda x: Vector((x.layout if isinstance(x, Shape) else x).order, INT64),
         "GetWithDefaultLayout": _default,
+        "GetDefaultLayoutForShape": lambda x: _default(x).layout,
+        "MakeDescendingLayout": lambda rank: fixed_layout(range(concrete(rank) - 1, -1, -1)),
         "IsMonotonicWithDim0Major": lambda x: list(x.order) == sorted(x.order, reverse=True),
     },
 )

@@ -34,6 +34,7 @@ from hlocheck.semantics.tensors.algebra import Integer, Polynomial, Truth, both
 #   value V                  V everywhere: a number, a symbol, or a word that `extreme` takes
 #   data VALUES              the elements, in a run on one concrete input
 #   converted LITERAL        another literal, converted to this one's type
+#   survives TYPE            an input that is the same once it is converted to this type and back
 #   repeats, iota, strided   what was decided of an input
 #   unknown                  it was computed in a way that is not modelled
 Content = tuple[Any, ...]
@@ -77,7 +78,13 @@ class Literal(Mutable):
             equal(Shape.of("", self.shape.sizes), Shape.of("", other.shape.sizes))
         ):
             return False
+        if None not in (both_ := (_numbers(self), _numbers(other))) and len(both_[0]) == len(both_[1]):
+            return repr(both_[0]) == repr(both_[1])
         for a, b in ((self, other), (other, self)):
+            if (type_ := _detour(a, b)) is not None:
+                if survives := not world.pick(2, ("survives", a.input)):
+                    a.decide(("survives", type_))
+                return survives
             if b.content[0] == "value":
                 return is_all(a, b.content[1])
         source = other.content[1] if other.content[0] == "converted" else other
@@ -90,6 +97,24 @@ class Literal(Mutable):
         if is_same := bool(world.pick(2, ("like", self.input, source.input))):
             self.decide(("like", source.input))
         return is_same
+
+
+def _numbers(literal: Literal) -> Any:
+    """The elements of a literal in a run on one concrete input, or else None."""
+    kind, *arguments = literal.content
+    if not world.is_concrete or kind not in ("value", "data", "converted"):
+        return None
+    held = _numbers(arguments[0]) if kind == "converted" else arguments[0] if kind == "data" else arguments
+    return held and [number_at(known(forced(literal.shape.type)), each) for each in held]
+
+
+def _detour(literal: Literal, other: Literal) -> Any:
+    """The type to which `other` has converted this constant of the input and back, if it has."""
+    if literal.content[0] != "input" or other.content[0] != "converted":
+        return None
+    middle = other.content[1]
+    is_round_trip = middle.content[0] == "converted" and middle.content[1].content == literal.content
+    return middle.shape.type if is_round_trip else None
 
 
 def _same_number(type_: Any, held: Any, wanted: Any) -> Truth:

@@ -14,8 +14,9 @@ from hlocheck.cpp.concolic.machine.world import NotRead, world
 from hlocheck.cpp.concolic.models.element_types import is_of
 from hlocheck.cpp.concolic.models.instructions import Instruction
 from hlocheck.cpp.concolic.models.layouts import reshape_is_bitcast
-from hlocheck.cpp.defaults import member_defaults, options_on_by_default
+from hlocheck.cpp.defaults import member_defaults, options_on_by_default, setting_defaults
 from hlocheck.ir.types import Family
+from hlocheck.results.backends import Backends, admitting
 
 LAYOUT_SENSITIVE = "is_layout_sensitive"
 # These are the defaults of XLA 183fa00cb5. They serve for a file that comes without its header.
@@ -30,19 +31,32 @@ _NUMBERS = {
 class Defaults:
     switched_on: frozenset[str]
     numbers: Mapping[str, str]
+    of_settings: Mapping[str, str]
+    backends: Backends
+    is_of_a_simplifier: bool
 
     @staticmethod
-    def of(header: str, source: str) -> "Defaults":
+    def of(header: str, source: str, backends: Backends, is_of_a_simplifier: bool) -> "Defaults":
         numbers = {x: y for x, y in member_defaults(header).items() if re.fullmatch(r"-?[\d.]+", y)}
-        return Defaults(options_on_by_default(header, source), _NUMBERS | numbers)
+        switched_on = options_on_by_default(header, source)
+        return Defaults(
+            switched_on, _NUMBERS | numbers, setting_defaults(header, source), backends, is_of_a_simplifier
+        )
+
+    def backends_for(self, choices: Mapping[Any, Any]) -> tuple[str, ...]:
+        """Names the back ends that may set the options as a run has."""
+        options = {key[1]: x for key, x in choices.items() if key[0] == "option" and isinstance(x, bool)}
+        return admitting(self.backends, options, self.switched_on)
 
     def changed_in(self, choices: Mapping[Any, Any]) -> tuple[str, ...]:
         """The options that a run has set against their defaults, as a rule's `requires:` names them."""
         options = sorted((key[1], value) for key, value in choices.items() if key[0] == "option")
+        changed = [(x, y) for x, y in options if x in self.numbers or y != (x in self.switched_on)]
+        settings = sorted((key[1], value) for key, value in choices.items() if key[0] == "setting")
+        changed += [(x, y) for x, y in settings if str(y).lower() != self.of_settings.get(x)]
         return tuple(
-            f"{name}={value}" if name in self.numbers else "not " * (not value) + name
-            for name, value in options
-            if name in self.numbers or value != (name in self.switched_on)
+            "not " * (not value) + name if isinstance(value, bool) else f"{name}={value}".replace(" ", ":")
+            for name, value in changed
         )
 
 

@@ -81,7 +81,7 @@ def _doubt_operands(removed: Instruction) -> None:
             _doubt_operands(each)
 
 
-def _replace(old: Instruction, new: Instruction, *flags: Any) -> Any:
+def replace_instruction(old: Instruction, new: Instruction, *flags: Any) -> Any:
     _replace_uses("ReplaceInstruction", True, old, new)
     old.actual.is_removed = True
     _doubt_operands(old.actual)
@@ -89,7 +89,7 @@ def _replace(old: Instruction, new: Instruction, *flags: Any) -> Any:
 
 
 def _replace_with_new(old: Instruction, new: Instruction, *_: Any) -> Any:
-    return _replace(old, new)
+    return replace_instruction(old, new)
 
 
 def _replace_some_uses(old: Instruction, users: Any, new: Instruction) -> Any:
@@ -106,9 +106,9 @@ def _replace_operand(checks_shapes: bool, user: Instruction, slot: Any, new: Ins
     return OK
 
 
-function("ReplaceInstruction")(_replace)
+function("ReplaceInstruction")(replace_instruction)
 function("ReplaceWithNewInstruction")(_replace_with_new)
-function("MarkAsChanged MarkAsMaybeChanged")(lambda *_: None)
+function("MarkAsChanged MarkAsMaybeChanged UpdateLayout")(lambda *_: None)
 for _names, _run in {
     "ReplaceAllUsesWith": lambda *x: _replace_uses("ReplaceAllUsesWith", True, *x),
     "ReplaceAllUsesWithDifferentShape": lambda *x: _replace_uses("ReplaceAllUsesWith", False, *x),
@@ -128,6 +128,15 @@ def _root() -> Instruction:
     return made("parameter", Shape()) if user_count(handled) else handled
 
 
+def _remove(_: Token, instruction: Instruction) -> Any:
+    """Only an instruction that nothing can use any more may go."""
+    gone = instruction.actual
+    if known_users(gone) or (gone.name and not gone.successor):
+        raise NotRead("it removes an instruction that it has not replaced")
+    gone.is_removed = True
+    return OK
+
+
 def _refuse(*_: Any) -> Any:
     raise NotRead("a module's configuration is not modelled")
 
@@ -136,15 +145,15 @@ def _refuse(*_: Any) -> Any:
 _OF_OWNERS = {
     "AddInstruction": Model(lambda _, new, *__: new),
     "AddEmbeddedComputation": Model(lambda _, new: new),
-    "ReplaceInstruction": Model(lambda _, old, new, *flags: _replace(old, new, *flags)),
+    "ReplaceInstruction": Model(lambda _, old, new, *flags: replace_instruction(old, new, *flags)),
     "ReplaceWithNewInstruction": Model(lambda _, *x: _replace_with_new(*x)),
     "CreateConstantWithLayoutUpdated": Model(
         lambda _, literal: made("constant", literal.shape, literal=literal)
     ),
+    "RemoveInstruction": Model(_remove),
     "UpdateLayout": Model(lambda *_: None, is_query=True),
     "root_instruction": Model(lambda _: _root()),
     "parent": Model(lambda _: MODULE, is_query=True),
-    "entry_computation": Model(lambda _: ENTRY, is_query=True),
     "config": Model(_refuse),
     "mutable_original_value_recovery_table": Model(lambda _: Opaque("a table for debugging")),
     **dict.fromkeys(

@@ -11,7 +11,7 @@ from hlocheck.cpp.concolic.machine.values import Value, at, read
 from hlocheck.cpp.concolic.machine.world import world
 from hlocheck.cpp.concolic.models.algorithms import inverse, permutation_of
 from hlocheck.cpp.concolic.models.element_types import asked, is_of
-from hlocheck.cpp.concolic.models.shapes import Shape, are_alike, fixed_layout
+from hlocheck.cpp.concolic.models.shapes import Shape, are_alike, fixed_layout, require_static
 from hlocheck.ir.types import Family
 from hlocheck.semantics.tensors.algebra import Integer, Truth, both, choose, either, product
 
@@ -138,7 +138,9 @@ queries(
         "Compatible": compatible,
         "SameDimensions CompatibleIgnoringElementType": partial(are_alike, types=_any_type, layouts=False),
         "CompatibleIgnoringFpPrecision": partial(are_alike, types=_same_but_for_precision, layouts=False),
-        "MakeShape MakeValidatedShape MakeShapeWithDescendingLayout": lambda type_, sizes: made(type_, sizes),
+        "MakeShape MakeValidatedShape MakeShapeWithDescendingLayout": lambda type_, sizes, dynamic=None: (
+            require_static(elements(dynamic) if dynamic else ()) or made(type_, sizes)  # type: ignore[func-returns-value]
+        ),
         "MakeShapeWithDenseLayout MakeShapeWithLayout": made,
         "MakeScalarShape": lambda type_: Shape.of(type_, ()),
         "MakeTupleShape": lambda parts: Shape.tuple_of(elements(parts)),
@@ -149,5 +151,10 @@ queries(
         "DropDegenerateDimensions": without_ones,
         "FilterDimensions": _filtered,
         "PermuteDimensions": _permuted,
+        "PermuteDimensionsIgnoringLayout": lambda axes, x: Shape.of(x.type, _permuted(axes, x).sizes),
+        "GetTupleElementShape": lambda x, index: at(x.parts.items, concrete(index)),
+        "MakeMaybeTupleShape MakeValidatedMaybeTupleShape": lambda xs: (
+            xs.values[0].copy() if len(xs.values) == 1 else Shape.tuple_of(xs.values)
+        ),
     },
 )

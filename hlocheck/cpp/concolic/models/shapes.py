@@ -7,9 +7,9 @@ from hlocheck.cpp.concolic.graph import inputs
 from hlocheck.cpp.concolic.machine.containers import Vector, elements, numbers
 from hlocheck.cpp.concolic.machine.operators import concrete, decided, equal, integer, short_circuit
 from hlocheck.cpp.concolic.machine.registry import CLASSES, method, queries
-from hlocheck.cpp.concolic.machine.types import INT64, Type
+from hlocheck.cpp.concolic.machine.types import BOOL, INT64, Type
 from hlocheck.cpp.concolic.machine.values import Lazy, Mutable, Opaque, at, forced, pointer_to, snapshot
-from hlocheck.cpp.concolic.machine.world import world
+from hlocheck.cpp.concolic.machine.world import NotRead, world
 from hlocheck.semantics.tensors.algebra import Integer, Truth, both
 from hlocheck.semantics.tensors.shapes import equal_sizes
 
@@ -176,6 +176,21 @@ def _listed(vector: Vector, *index: Any) -> Any:
     return vector.item(*index).get() if index else vector
 
 
+def require_static(flags: Iterable[Any]) -> None:
+    if any(each is not False for each in flags):
+        raise NotRead("a dynamic dimension is not modelled")
+
+
+def _new_shape(type_: Any = None, sizes: Any = None) -> Shape:
+    return Shape() if type_ is None else Shape.of(type_, map(integer, elements(sizes)))
+
+
+@method(Layout, "set_element_size_in_bits")
+def _set_element_size(_: Layout, bits: Any) -> None:
+    if concrete(bits):
+        raise NotRead("a layout that packs elements is not modelled")
+
+
 @method(Shape, "set_dimensions")
 def _set_size(shape: Shape, axis: Any, size: Any, *_: Any) -> None:
     world.require(integer(size) >= 0, "it gives a shape a negative size")
@@ -183,12 +198,13 @@ def _set_size(shape: Shape, axis: Any, size: Any, *_: Any) -> None:
 
 
 @method(Shape, "add_dimensions")
-def _add_size(shape: Shape, size: Any) -> None:
+def _add_size(shape: Shape, size: Any, is_dynamic: Any = False) -> None:
+    require_static([is_dynamic])
     layout = shape.layout.changed(lambda order: (len(order), *order), "add")
     shape.become(Shape.of(shape.type, [*shape.sizes, integer(size)], layout))
 
 
-CLASSES["Shape"] = lambda: Shape()
+CLASSES["Shape"] = _new_shape
 CLASSES["Layout"] = lambda *order: fixed_layout(numbers(order[0]) if order else ())
 method(Shape, "set_element_type")(lambda x, type_: x.become(x.with_type(type_)))
 method(Shape, "DeleteDimension")(lambda x, axis: x.become(x.without([concrete(axis)])))
@@ -206,6 +222,7 @@ queries(
         "IsTuple": lambda x: bool(x.parts),
         "IsArray IsArrayExcludingBuffer has_layout": lambda x: not x.parts,
         "IsToken is_dynamic is_unbounded_dynamic is_bounded_dynamic is_dynamic_dimension": lambda *_: False,
+        "dynamic_dimensions": lambda x: Vector([False] * len(x.sizes), BOOL),
         "is_static": lambda _: True,
         "tuple_shapes": lambda x, *index: _listed(_tuple_parts(x), *index),
         "tuple_shapes_size": lambda x: len(elements(_tuple_parts(x))),
