@@ -13,8 +13,9 @@ from hlocheck.cpp.concolic.source import Source
 from hlocheck.cpp.entries import is_handler
 from hlocheck.cpp.harvest import Yield
 from hlocheck.cpp.includes import Included
+from hlocheck.cpp.rules.casts import literal
 from hlocheck.cpp.rules.drafts import Draft
-from hlocheck.ir.node import Rewriting
+from hlocheck.ir.node import Node, Rewriting
 from hlocheck.ir.node import walk as walk_nodes
 from hlocheck.results.backends import Backends
 from hlocheck.semantics.ops.complex import NotModelled
@@ -39,9 +40,15 @@ def _concrete_runs(handler: Handler, path: Outcome, rewrite: Rewrite) -> Iterato
             yield run
 
 
+def _tidied(node: Node) -> Node:
+    if node.op == "const":
+        return literal(node.rounded_literal, node.type)
+    return node.operands[0] if node.op == "broadcast" else node
+
+
 def _draft(handler: Handler, run: Outcome) -> Draft | None:
     assert run.rewrite
-    meaning, tidy = Meaning({}), Rewriting(lambda x: x.operands[0] if x.op == "broadcast" else x)
+    meaning, tidy = Meaning({}), Rewriting(_tidied)
     try:
         with gathered():
             (lhs,), (rhs,) = (meaning(side[0]) for side in (run.rewrite.before, run.rewrite.after))

@@ -8,7 +8,7 @@ from hlocheck.cpp.concolic.graph.graphs import Assignment, Graph, walk
 from hlocheck.cpp.concolic.graph.opcodes import ELEMENTWISE, kind_of, taken_types
 from hlocheck.cpp.concolic.machine.values import Lazy
 from hlocheck.cpp.hlo import preserves_values
-from hlocheck.ir.node import Node, Shape, make, rounded_constant, variable
+from hlocheck.ir.node import Node, Shape, constant, make, rounded_constant, variable
 from hlocheck.ir.types import F64, PRED, TYPES, ElementType
 from hlocheck.ir.values import round_to
 from hlocheck.semantics.ops.complex import NotModelled
@@ -66,6 +66,8 @@ def scalar(type_: ElementType, value: Any) -> Node:
     if isinstance(value, Polynomial):
         return make(SIZE, type_, attributes=(value,))  # type: ignore[arg-type]
     number = number_at(type_, value)
+    if type_.is_complex and number == 1:
+        return constant("1", type_)  # as the formulas of complex ops spell it
     return truth(bool(number)).node if type_ is PRED else rounded_constant(type_, number)
 
 
