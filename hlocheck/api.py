@@ -273,7 +273,17 @@ def hunt(
 
 def explain(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Explanation:
     """Tell whether `jax.jit` changes `fn(*args, **kwargs)`, and why. JAX's own errors are passed on."""
+    return explain_within(fn, args, kwargs)
+
+
+def explain_within(
+    fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any],
+    rtol: float = 0, atol: float = 0, minds_rounding: bool = True,
+) -> Explanation:  # fmt: skip
+    """Explain with a tolerance, as `assert_jit_agrees` does. This is not public."""
+    from hlocheck.commands.explain.comparison import Tolerance
+    from hlocheck.commands.explain.progress import Progress
     from hlocheck.commands.explain.run import explain_function
 
-    with _session(cache=False) as session:
-        return explain_function(session, fn, args, kwargs)
+    with _session(Progress(), cache=False) as session:
+        return explain_function(session, fn, args, kwargs, Tolerance(rtol, atol), minds_rounding)

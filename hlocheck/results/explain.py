@@ -1,7 +1,10 @@
 """The result of `explain`."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
 
+from hlocheck.ir.kinds import Kind
 from hlocheck.results.records import FORMAT, CorpusEntry, Crash, Result, RuleResult, text_view
 
 SIMPLIFIER, OTHER = "simplifier", "other"
@@ -27,6 +30,7 @@ class Culprit(RuleResult):
     rhs: str
     python: PythonLine | None = None
     corpus: CorpusEntry | None = None
+    kind: Kind | None = None  # of the difference at `values`
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -48,6 +52,26 @@ class Explanation(Result):
     workarounds: tuple[str, ...] = ()
     version: str = ""
     device: str = ""
+    compiler_pass: str | None = None
+    python: PythonLine | None = None
+    wrong_without_jit: bool = False
+    notes: tuple[str, ...] = ()
+
+    def reproduced_by(self, write: Callable[[], str]) -> "Explanation":
+        vars(twin := replace(self))["_write"] = write
+        return twin
+
+    def repro(self) -> str:
+        """Return a reduced program: a few lines of JAX that print the right result and the wrong one.
+
+        Raises ValueError if there is none.
+        """
+        if "_write" not in vars(self):
+            raise ValueError("there is no reduced program, since no compiled op was found to go wrong")
+        return vars(self)["_write"]()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_write"}
 
     def __repr__(self) -> str:
         return text_view(self)

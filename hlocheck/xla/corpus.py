@@ -59,8 +59,11 @@ def _may_hold(instance: Instance, bound: Bindings) -> bool:
     return all(IeeeEvaluator({})(Lowering()(each)) != 0 for each in closed)
 
 
-def entry_for(lhs: Node, rhs: Node) -> CorpusEntry | None:
-    """Returns the rule of the corpus that best matches an elementwise rewrite at concrete types, if any."""
+def entry_for(lhs: Node, rhs: Node, is_sure: bool = False) -> CorpusEntry | None:
+    """Returns the rule of the corpus that best matches an elementwise rewrite at concrete types, if any.
+
+    If it `is_sure`, the rule is the whole rewrite, and needs no option that jaxlib leaves off.
+    """
     found, nodes = [], list(walk(lhs))
     types, ops = {node.type for node in nodes}, {node.op for node in nodes}
     for rule in (each for each in shipped_rules() if each.lhs.op in ops):
@@ -70,7 +73,8 @@ def entry_for(lhs: Node, rhs: Node) -> CorpusEntry | None:
                     result = substituted(lhs, {node: substituted(instance.written_rhs, bound)})
                     if _may_hold(instance, bound) and not are_alike(result, lhs):
                         found.append(_Match(rule, are_alike(result, rhs), node is lhs))
-    if not (found := [each for each in found if each.is_whole or fires_by_default(each.rule)]):
+    fits = all if is_sure else any
+    if not (found := [each for each in found if fits((each.is_whole, fires_by_default(each.rule)))]):
         return None
     best = max(found, key=lambda each: each.rank)
     return CorpusEntry(best.rule.name, print_rewrite(best.rule), best.rule.source or "", best.is_whole)

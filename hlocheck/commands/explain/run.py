@@ -1,221 +1,169 @@
-"""The part of `explain` that runs in the user's process. A worker compiles first, since XLA may abort."""
+"""The part of `explain` that runs in the user's process. It lowers, and workers compile and run."""
 
-import tempfile
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import jax
 import jaxlib.version
 import numpy as np
+from jax.extend import core
 
-from hlocheck.commands.explain.comparison import Array, far_apart, first, spelled, unequal
-from hlocheck.commands.explain.examination import dump, find_suspects, judge, reduced_failure, try_to_compile
-from hlocheck.commands.explain.examiner import Examiner
-from hlocheck.commands.explain.tracing import Traced
-from hlocheck.results.explain import OTHER, SIMPLIFIER, Culprit, Explanation, PythonLine
-from hlocheck.results.records import Source
-from hlocheck.runtime.jobs import Job
+from hlocheck.commands.explain.bench import Bench, Case, NoReference, Results
+from hlocheck.commands.explain.blame import Blame
+from hlocheck.commands.explain.calling import Traced, traced
+from hlocheck.commands.explain.comparison import Array, Tolerance, first, spelled
+from hlocheck.commands.explain.own_check import Departure, Sample, first_departure
+from hlocheck.commands.explain.programs import Program, Step, as_stored, program_of
+from hlocheck.commands.explain.reproducers import Reproducer
+from hlocheck.results.explain import OTHER, Explanation
+from hlocheck.runtime.executors import ending_of
+from hlocheck.runtime.jobs import Ending, Job
 from hlocheck.runtime.session import Session
+from hlocheck.xla.installed.compiler import WITHOUT_SIMPLIFIER
+from hlocheck.xla.installed.forking import Failure
 
-_OFF = {"xla_disable_hlo_passes": "algsimp"}
-_SWITCH_OFF = f"Switch the simplifier off, which may cost speed: jax.jit(fn, compiler_options={_OFF!r})"
-_MOST_TRIALS = 6
-_MOST_CULPRITS = 3
-
-
-def _arrays(tree: Any) -> list[Array]:
-    def is_key(leaf: Any) -> bool:
-        return hasattr(leaf, "dtype") and jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
-
-    leaves = (
-        np.zeros(each.shape, bool) if getattr(each, "dtype", None) == jax.dtypes.float0 else each
-        for each in jax.tree.leaves(tree)
-    )
-    return [
-        np.asarray(jax.random.key_data(each) if is_key(each) else jax.numpy.asarray(each)) for each in leaves
-    ]
+_MOST_STEPS_TO_CALL = 200
+_SECONDS_TO_EVALUATE = 120
+_LOOPS_COMPILED = (
+    "Its loops are too long to run op by op, so in the reference each is compiled with the simplifier off."
+)
 
 
-def _any_far(a: list[Array], b: list[Array]) -> bool:
-    return any(far_apart(*pair).any() for pair in zip(a, b, strict=True))
-
-
-def _barrier_advice(lines: Collection[PythonLine]) -> str:
-    def place(line: PythonLine) -> str:
-        return f"`{line.op}`{f' inside `{line.inside}`' * bool(line.inside)} at {line.file}:{line.line}"
-
-    places = ", and of ".join(map(place, lines))
-    return f"Pass the operands of {places} through jax.lax.optimization_barrier, with scalars broadcast first"
+def _any(masks: list[Array]) -> bool:
+    return any(each.any() for each in masks)
 
 
 class _Inquiry:
-    def __init__(self, traced: Traced, examiner: Examiner, folder: Path) -> None:
-        self._traced, self._ask, self._folder = traced, examiner.ask, folder
-        self._lowered = traced.lowered()
-        self._platform = next(iter([*traced.arguments, jax.device_put(0)][0].devices())).platform
-        self._blank = Explanation(differs=True, version=jaxlib.version.__version__, device=self._platform)
-        self._dumped = self._ask(Job(dump, self._lowered.as_text(debug_info=True), self._platform, folder))
+    def __init__(self, session: Session, traced_: Traced, tolerance: Tolerance) -> None:
+        self._session, self._traced = session, traced_
+        self._bench = bench = Bench(session, traced_.arguments, tolerance)
+        self._blank = Explanation(differs=False, version=jaxlib.version.__version__, device=bench.platform)
+        arguments = list(map(as_stored, traced_.arguments))
+        self._code = bench.lowered(core.jaxpr_as_fun(traced_.closed), traced_.arguments)[0]
+        self._compiled = bench.start(self._code, arguments, {})
+        self._whole = Case(bench, program_of(traced_.closed), arguments, "samples")
 
-    def _run(self, lowered: Any, options: dict[str, str] | None = None) -> list[Array]:
-        return _arrays(lowered.compile(options)(*self._traced.arguments))
+    def _has_a_reference(self) -> bool:
+        self._bench.status("running op by op")
+        with suppress(NoReference):
+            return self._whole.expected is not None
+        program = program_of(self._traced.closed, enters_loops=False)
+        with suppress(NoReference):
+            if (whole := replace(self._whole, program=program)).expected is not None:
+                self._whole, self._blank = whole, replace(self._blank, notes=(_LOOPS_COMPILED,))
+                return True
+        return False
 
-    def _line(self, equation: int | None) -> PythonLine | None:
-        return None if equation is None else self._traced.lines[equation]
+    def _start_own_check(self) -> tuple[list[tuple[Step, Sample]], "Future[Ending[Departure]]"]:
+        pairs = []
+        for text, (operands, results) in self._whole.extra.items():
+            step, lowered = self._bench.ops[text]
+            pairs.append((step, Sample(lowered.as_text("hlo"), operands, results)))
+        job = Job(first_departure, [each for _, each in pairs], self._bench.platform != "cpu")
+        return pairs, self._session.submit(job, _SECONDS_TO_EVALUATE)
 
-    def explanation(self, eagerly: Callable[[], Any]) -> Explanation:
-        def has_failed() -> bool:
-            return any(each and each.is_internal for each in self._dumped.result())
-
-        # This job may not be needed, but starting it now overlaps it with the user's function.
-        job = Job(find_suspects, self._folder, _arrays(self._traced.arguments), self._platform)
-        suspects = self._ask(job, unless=has_failed, if_it_fails=(None,))
-        result = eagerly()
-        names = [f"result{jax.tree_util.keystr(path)}" for path, _ in jax.tree.leaves_with_path(result)]
-        eager = _arrays(result)
-        (failure,) = self._dumped.result() or [None]
-        if failure and failure.is_crash:
-            return self._of_failure(failure.message, eager)
-        try:
-            jit = self._run(self._lowered)
-        except jax.errors.JaxRuntimeError as error:
-            return self._of_failure(str(error).strip().partition("\n")[0][:300], eager)
-        if [(each.shape, each.dtype) for each in eager] != [(each.shape, each.dtype) for each in jit]:
-            return replace(
-                self._blank, cause=OTHER, reason="the function gives other shapes or types when it is traced"
+    def _of_an_op(self, found: Explanation, step: Step, sample: Sample, departure: Departure) -> Explanation:
+        """Adds an op that is wrong when it is run alone."""
+        at = f" at {list(departure.index)}" * bool(departure.index)
+        fault = (
+            f"`{step.name}` alone gives {departure.got}{at}, where its definition gives {departure.expected}"
+        )
+        if found.differs and not found.only_rounding:
+            line = step.python_line
+            note = f"Also, {fault}{f' ({line.file}:{line.line})' if line else ''}."
+            return replace(found, wrong_without_jit=True, notes=(*found.notes, note)).reproduced_by(
+                found.repro
             )
-        without = self._run(self._lowered, _OFF)
-        if _any_far(jit, without) and not _any_far(eager, jit):
-            # A loop, or an inner jit, is compiled even in an eager call.
-            with jax.disable_jit():
-                plain = _arrays(eagerly())
-            eager = plain if _any_far(plain, jit) else eager
-        return self._of_values(names, eager, jit, without, suspects)
-
-    def _compiles(self, lowered: Any, options: dict[str, str]) -> bool:
-        answer = self._ask(Job(try_to_compile, lowered.as_text(), self._platform, options)).result()
-        return answer == [None]
-
-    def _of_failure(self, message: str, eager: list[Array]) -> Explanation:
-        def works(lowered: Any, options: dict[str, str]) -> bool:
-            return self._compiles(lowered, options) and not _any_far(eager, self._run(lowered, options))
-
-        failed = replace(self._blank, jit=message)
-        if not self._compiles(self._lowered, _OFF):
-            return replace(failed, cause=OTHER, reason="compiling fails with the simplifier off too")
-        crash, equation = next(
-            iter(self._ask(Job(reduced_failure, self._folder, message)).result()), (None, None)
-        )
-        line = self._line(equation)
-        workarounds = [_barrier_advice([line])] if line and works(self._traced.lowered([line]), {}) else []
-        workarounds += [_SWITCH_OFF] * works(self._lowered, _OFF)
-        reason = "the function compiles with the simplifier off"
+        places = [
+            at
+            for at, each in enumerate(step.inputs)
+            if each.constant is None and each not in step.inputs[:at]
+        ]
+        program = Program(tuple(step.inputs[at] for at in places), (step,), step.outputs)
+        reproducer = Reproducer(
+            program, [sample.operands[at] for at in places], self._bench.platform,
+            departure.output, departure.index, expected=departure.expected,
+        )  # fmt: skip
+        found = replace(self._blank, differs=found.differs, notes=found.notes)
         return replace(
-            failed,
-            cause=SIMPLIFIER,
-            reason=reason,
-            crash=crash,
-            crash_at=line,
-            workarounds=tuple(workarounds),
+            found, wrong_without_jit=True, cause=OTHER, reason=fault, python=step.python_line
+        ).reproduced_by(reproducer)
+
+    def _at(self, masks: list[Array], **results: Results) -> Explanation:
+        at, index = next((at, first(mask)) for at, mask in enumerate(masks) if mask.any())
+        shown: dict[str, Any] = {
+            x: spelled(y[at][index]) for x, y in results.items() if not isinstance(y, Failure)
+        }
+        return replace(
+            self._blank, differs=True, where=self._traced.names[at] + f"{list(index)}" * bool(index), **shown
         )
 
-    def _of_values(
-        self,
-        names: list[str],
-        eager: list[Array],
-        jit: list[Array],
-        without: list[Array],
-        suspects: "Future[list[Any]]",
-    ) -> Explanation:
-        is_far = _any_far(eager, jit)
-
-        def wrong_in(results: list[Array]) -> list[Array]:
-            return [(far_apart if is_far else unequal)(*pair) for pair in zip(eager, results, strict=True)]
-
-        def count(masks: list[Array]) -> int:
-            return sum(int(each.sum()) for each in masks)
-
-        if not count(wrong := wrong_in(jit)):
-            return replace(self._blank, differs=False)
-        mended = [a & ~b for a, b in zip(wrong, wrong_in(without), strict=True)]
-        # If only the last bits differ, some elements become right by chance.
-        slack = 0 if is_far else count(wrong) // 2
-        is_mended = count(mended) > slack
-        at, index = next(
-            (at, first(mask)) for at, mask in enumerate(mended if is_mended else wrong) if mask.any()
-        )
-        found = replace(
-            self._blank,
+    def _of_tracing(self) -> Explanation | None:
+        """Calls a small function in earnest, since it may do something else when it is traced."""
+        whole, is_small = self._whole, len(list(self._whole.program.every_step())) <= _MOST_STEPS_TO_CALL
+        # Such a call compiles ops that the program does not need, too.
+        every = program_of(self._traced.closed, keeps_all=True)
+        if not is_small or self._blank.notes or self._code.local or any(each.bodies for each in every.steps):
+            return None
+        if self._bench.survives(self._bench.op_codes(every), {}):
+            return None
+        with jax.disable_jit():
+            called = list(map(as_stored, self._traced.flat(*self._traced.arguments)))
+        reason = "the change is made on the way to HLO, before any pass: the function {} when it is traced"
+        if [(x.shape, x.dtype) for x in called] != [(x.shape, x.dtype) for x in whole.expected]:
+            return replace(
+                self._blank, differs=True, cause=OTHER, reason=reason.format("gives other shapes or types")
+            )
+        if not _any(masks := whole.faults(called)):
+            return None
+        return replace(
+            self._at(masks, eager=called, jit=whole.expected),
             cause=OTHER,
-            only_rounding=not is_far,
-            where=names[at] + f"{list(index)}" * bool(index),
-            eager=spelled(eager[at][index]),
-            jit=spelled(jit[at][index]),
-            jit_without_simplifier=spelled(without[at][index]),
+            reason=reason.format("computes something else"),
         )
-        if not is_mended:
-            return replace(found, reason="the difference remains with the simplifier off")
-        if not suspects.result():
-            reason = "its rewrites change no value themselves, but lead a later pass to change one"
-            return replace(found, reason=reason, workarounds=(_SWITCH_OFF,))
 
-        def mends(lines: list[PythonLine]) -> bool:
-            with suppress(Exception):  # not every op takes a barrier
-                left = wrong_in(self._run(self._traced.lowered(lines)))
-                return count([a & b for a, b in zip(mended, left, strict=True)]) <= slack // 2
-            return False
+    def _of_results(self, results: list[Array], minds_rounding: bool) -> Explanation:
+        whole = self._whole
+        self._bench.status("telling rounding from faults")
+        only_rounding = not _any(masks := whole.faults(results))
+        if only_rounding and (untraced := self._of_tracing()):
+            return untraced
+        if not _any(masks := whole.differences(results) if only_rounding else masks):
+            return self._blank
+        if only_rounding and not minds_rounding:
+            return replace(self._blank, differs=True, only_rounding=True)
+        self._bench.status("compiling with the simplifier off")
+        without = self._bench.run(self._code, whole.arguments, WITHOUT_SIMPLIFIER)
+        found = self._at(masks, eager=whole.expected, jit=results, jit_without_simplifier=without)
+        blame = Blame(self._session, self._traced, whole, self._code, results, only_rounding)
+        return blame.added_to(replace(found, only_rounding=only_rounding))
 
-        culprits, lines = self._culprits(list(filter(None, suspects.result())), mends)
-        reason = "the difference disappears with the simplifier off"
-        reason += "" if culprits else ", but the rewrite was not found"
-        workarounds = (*[_barrier_advice(lines)] * bool(lines), _SWITCH_OFF)
-        return replace(found, cause=SIMPLIFIER, reason=reason, rules=culprits, workarounds=workarounds)
-
-    def _culprits(
-        self, suspects: list[Any], mends: Callable[[list[PythonLine]], bool]
-    ) -> tuple[tuple[Culprit, ...], list[PythonLine]]:
-        """Blames the fewest lines whose barriers fix the result, or the likeliest suspects if none do."""
-        by_line: dict[PythonLine | None, Any] = {}
-        for each in sorted(suspects, key=lambda each: not each.is_far):
-            by_line.setdefault(self._line(each.equation), each)
-        likeliest = [line for line, each in by_line.items() if each.is_far] or list(by_line)
-        judged = {line: self._ask(Job(judge, by_line[line])) for line in likeliest[:1]}
-        choices = dict.fromkeys(tuple(filter(None, each)) for each in (likeliest[:1], likeliest, by_line))
-        lines = next((list(each) for each in choices if each and mends(list(each))), [])
-        # Halving finds one line among many in few trials.
-        for _ in range(_MOST_TRIALS // 2):
-            halves = lines[: len(lines) // 2], lines[len(lines) // 2 :]
-            if len(lines) < 2 or not (half := next(filter(mends, halves), None)):
-                break
-            lines = half
-        culprits = (
-            replace(each, python=line, source=line and Source(line.file, line.line))
-            for line in [*(lines or likeliest)][:_MOST_CULPRITS]
-            for each in (judged.get(line) or self._ask(Job(judge, by_line[line]))).result()
-        )
-        return tuple(culprits), lines
+    def explanation(self, minds_rounding: bool) -> Explanation:
+        has_reference = self._has_a_reference()
+        samples, own_check = self._start_own_check() if has_reference else ([], None)
+        self._bench.status("compiling")
+        if isinstance(results := self._compiled(), Failure):
+            blame = Blame(self._session, self._traced, self._whole, self._code, results, only_rounding=False)
+            found = blame.added_to(replace(self._blank, differs=True, jit=results.message))
+        elif has_reference:
+            found = self._of_results(results, minds_rounding)
+        else:
+            raise RuntimeError(f"the function cannot be run op by op: {self._whole.started.result().message}")
+        if own_check and (departure := ending_of(own_check).last):
+            return self._of_an_op(found, *samples[departure.sample], departure)
+        return found
 
 
 def explain_function(
-    session: Session, function: Callable[..., Any], positional: tuple[Any, ...], named: dict[str, Any]
-) -> Explanation:
-    plain = function.__wrapped__ if isinstance(function, jax.stages.Wrapped) else function
-
-    def call(positional: tuple[Any, ...], named: dict[str, Any]) -> Any:
-        return plain(*positional, **named)
-
+    session: Session, function: Callable[..., Any], positional: tuple[Any, ...], named: dict[str, Any],
+    tolerance: Tolerance, minds_rounding: bool,
+) -> Explanation:  # fmt: skip
+    """Unless it `minds_rounding`, a difference that is only rounding is not traced to its pass."""
     with ExitStack() as stack:
-        folder = Path(session.enter_context(tempfile.TemporaryDirectory()))
-        examiner = Examiner(session)
         for setting in (jax.disable_jit, jax.debug_nans, jax.debug_infs):
             stack.enter_context(setting(False))
         stack.enter_context(np.errstate(all="ignore"))
-        # The arguments become JAX arrays, or the eager call would use NumPy's and Python's arithmetic.
-        arguments = jax.tree.map(
-            lambda each: each if isinstance(each, jax.Array) else jax.jit(lambda x: x)(each),
-            (positional, named),
-        )
-        return _Inquiry(Traced(call, arguments), examiner, folder).explanation(lambda: call(*arguments))
+        return _Inquiry(session, traced(function, positional, named), tolerance).explanation(minds_rounding)

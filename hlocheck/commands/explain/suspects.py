@@ -1,13 +1,12 @@
 """Finds the local rewrites of a step whose sides differ at the user's values. This runs in a worker."""
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from hlocheck.commands.check.cuts import Difference, cuts_of
+from hlocheck.commands.check.cuts import cuts_of
 from hlocheck.commands.check.differences import Differences
 from hlocheck.commands.explain.comparison import far_apart, first, spelled, unequal
 from hlocheck.commands.explain.probing import Array, OpByOp, Probe, callee, core_of, iterations
@@ -31,21 +30,12 @@ class Form:
 
 @dataclass(frozen=True)
 class Suspect:
-    """Each of `forms` includes more context than the last. `equation` is the number of its jaxpr equation."""
+    """Each of `forms` includes more context than the last."""
 
     forms: tuple[Form, ...]
     lhs: str
     rhs: str
     is_far: bool
-    equation: int | None
-
-
-def equation_of(instruction: Instruction | None) -> int | None:
-    """Returns the number of the innermost equation that the instruction, or else an operand, comes from."""
-    for each in (instruction, *instruction.operands) if instruction else ():
-        if tags := re.findall(r"hlocheck_equation_(\d+)", each.attributes.get("metadata", "")):
-            return int(tags[-1])
-    return None
 
 
 def _trimmed(rule: Rule, ends: dict[Node, Node]) -> tuple[Rule, dict[Node, Node]]:
@@ -93,7 +83,7 @@ class Examination:
             self._before.results, self._after.results, _survivors(self._before, self._after)
         )
         self._cuts = [
-            (each, [_trimmed(*cut) for cut in cuts_of(each)][:_MOST_FORMS]) for each in self._differences.each
+            [_trimmed(*cut) for cut in cuts_of(each)][:_MOST_FORMS] for each in self._differences.each
         ]
 
     @cached_property
@@ -103,7 +93,7 @@ class Examination:
         for instruction, node in self._after.values.items():
             if isinstance(node, Node) and node.type.family and 0 not in node.shape and variables_of(node):
                 offered.setdefault(views(node).node, (instruction, node))
-        ends = [end for _, forms in self._cuts for _, each in forms for end in each.values()]
+        ends = [end for forms in self._cuts for _, each in forms for end in each.values()]
         needed = {*ends, *(each for node in walk(*ends, skip=offered.__contains__) for each in node.operands)}
         return {node: source for node, source in offered.items() if node in needed}
 
@@ -124,9 +114,7 @@ class Examination:
         wanted = [*(each for each, _ in self._sources.values()), *(loop.operands[0] for loop in self._loops)]
         return Probe(self._modules[1], self._modules[1].entry, wanted, self._platform)
 
-    def _suspect(
-        self, difference: Difference, forms: list[tuple[Rule, dict[Node, Node]]], evaluate: OpByOp
-    ) -> Suspect | None:
+    def _suspect(self, forms: list[tuple[Rule, dict[Node, Node]]], evaluate: OpByOp) -> Suspect | None:
         (rule, ends), *_ = forms
         lhs, rhs = (evaluate.value(substituted(side, ends)) for side in (rule.lhs, rule.rhs))
         far = far_apart(lhs, rhs)
@@ -137,10 +125,7 @@ class Examination:
             Form(rule, {name.label: _at(rule, name, evaluate, ends, index) for name in rule.variables})
             for rule, ends in forms
         )
-        origin = self._before.origins.get(difference.origin) if difference.origin else None
-        return Suspect(
-            tuple(seen), spelled(lhs[index]), spelled(rhs[index]), bool(far.any()), equation_of(origin)
-        )
+        return Suspect(tuple(seen), spelled(lhs[index]), spelled(rhs[index]), bool(far.any()))
 
     def suspects(self, runs: Iterable[list[Array]]) -> Iterator[Suspect | None]:
         """Yields the suspects at each list of arguments, and None for a rewrite that cannot be evaluated."""
@@ -150,13 +135,13 @@ class Examination:
             for node, (instruction, whole) in self._sources.items():
                 known[node] = core_of(arrays[instruction][0], self._differences.form(whole))
             evaluate, found = OpByOp(known), list[Suspect | None]()
-            for difference, forms in self._cuts:
+            for forms in self._cuts:
                 ends = forms[0][1].values()
                 if self._loops and any(node.op == OPAQUE for node in walk(*ends, skip=known.__contains__)):
                     continue  # the loop's own examination covers it
                 try:
                     with np.errstate(all="ignore"):
-                        found += filter(None, [self._suspect(difference, forms, evaluate)])
+                        found += filter(None, [self._suspect(forms, evaluate)])
                 except Exception:  # JAX has no call for some forms of HLO
                     found.append(None)
             for loop, inner in self._loops.items():

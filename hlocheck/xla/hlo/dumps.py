@@ -26,6 +26,15 @@ def are_consecutive(before: Path, after: Path) -> bool:
     return first[1] == second[1] and int(first[2]) + 1 == int(second[2])
 
 
+def passes_in(folder: Path) -> tuple[list[str], list[str]]:
+    """Lists the passes after which a module was dumped, and those before which it was, but no pipeline."""
+    dumps = sorted(
+        filter(None, (_NAME.fullmatch(x.name) for x in folder.iterdir())), key=lambda x: (x[1], int(x[2]))
+    )
+    others = {"pipeline-start", "pipeline-end", *(each[3] for each in dumps)}
+    return [x[4] for x in dumps if x[4] not in others], [x[5] for x in dumps if x[5] not in others]
+
+
 def steps_in(folder: Path) -> list[Step]:
     matches = filter(None, (_NAME.fullmatch(path.name) for path in folder.iterdir()))
     dumps, steps = sorted(matches, key=lambda each: (each[1], int(each[2]))), []

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
 from jaxlib import _hlo, _jax
 
 from hlocheck.xla.hlo.dumps import steps_in
@@ -27,13 +28,20 @@ def stablehlo_of(text: str) -> bytes:
     return _jax.mlir.hlo_to_stablehlo(module.as_serialized_hlo_module_proto())
 
 
-def compiled(stablehlo: bytes | str, options: dict[str, Any], platform: str | None = None) -> Any:
+def compiled(
+    stablehlo: bytes | str, options: dict[str, Any], platform: str | None = None, count: int = 1
+) -> Any:
+    """`count` is the number of devices that the module is partitioned over."""
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # crashes are expected here
-    settings, device = _jax.CompileOptions(), jax.devices(platform)[0]
+    settings, devices = _jax.CompileOptions(), jax.devices(platform)[:count]
+    if count > 1:
+        settings.num_partitions, building = count, settings.executable_build_options
+        building.use_spmd_partitioning = building.use_shardy_partitioner = True
+        settings.device_assignment = _jax.DeviceAssignment.create(np.array([[each.id for each in devices]]))
     settings.env_option_overrides = list(options.items())
     if b"lapack_" in (stablehlo.encode() if isinstance(stablehlo, str) else stablehlo):
         jax.jit(jax.numpy.linalg.det).lower(jax.numpy.eye(4))  # JAX registers LAPACK when it first needs it
-    return device.client.compile_and_load(stablehlo, [device], settings)
+    return devices[0].client.compile_and_load(stablehlo, devices, settings)
 
 
 @dataclass(frozen=True)

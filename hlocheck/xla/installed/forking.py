@@ -25,7 +25,7 @@ class Failure:
         return self.is_crash or self.message.startswith("INTERNAL")
 
 
-def _gist(message: str) -> str:
+def gist(message: str) -> str:
     """Returns the first line of an error, and the lines after it for as long as they follow a colon."""
     lines = [" ".join(each.split()) for each in message.splitlines() if each.strip()]
     count = next((at for at, each in enumerate(lines, 1) if not each.endswith(":")), len(lines))
@@ -44,7 +44,7 @@ def failure_of(action: Callable[[], object]) -> Failure | None:
                 action()
                 sender.send(None)
             except Exception as error:
-                sender.send(Failure(_gist(str(error)), is_crash=False))
+                sender.send(Failure(gist(str(error)), is_crash=False))
             os._exit(0)
 
         process = context.Process(target=child)
@@ -58,6 +58,6 @@ def failure_of(action: Callable[[], object]) -> Failure | None:
             code = process.exitcode or 0
             check = re.search(r"Check failed.*", log.read().decode(errors="replace"))
             how = signal.Signals(-code).name if code < 0 else f"exit code {code}"
-            return Failure(f"the process dies of {how}" + (f": {_gist(check[0])}" if check else ""), True)
+            return Failure(f"the process dies of {how}" + (f": {gist(check[0])}" if check else ""), True)
         finally:
             process.join()

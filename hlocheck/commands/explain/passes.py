@@ -1,0 +1,36 @@
+"""Finds the passes that may be at fault, from what the compiler dumps of a program."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from hlocheck.commands.explain.bench import Bench, Results
+from hlocheck.commands.explain.comparison import Array
+from hlocheck.commands.explain.plans import Code
+from hlocheck.xla.hlo.dumps import passes_in
+
+SIMPLIFIER_PASS = "algsimp"
+_LAST_PASSES = 3
+
+
+def without(name: str) -> dict[str, str]:
+    return {"xla_disable_hlo_passes": name}
+
+
+def passes_run_on(bench: Bench, code: Code, arguments: list[Array], fails: bool) -> list[str]:
+    """Lists the passes that change the program, in order. If compiling `fails`, it lists the last few."""
+    with tempfile.TemporaryDirectory() as folder:
+        # For the pattern `.*` alone, XLA dumps only after a pass that changes something.
+        bench.run(code, arguments, {"xla_dump_to": folder, "xla_dump_hlo_pass_re": ".+" if fails else ".*"})
+        ended, started = passes_in(Path(folder))
+    return list(dict.fromkeys(started[::-1][:_LAST_PASSES] if fails else ended))
+
+
+def mending(
+    bench: Bench, code: Code, arguments: list[Array], names: list[str], is_right: Callable[[Results], bool]
+) -> Iterator[str]:
+    """Yields those passes without which the program's results are right."""
+    for at, name in enumerate(names, 1):
+        bench.status(f"compiling without {name}, pass {at} of {len(names)}")
+        if is_right(bench.run(code, arguments, without(name))):
+            yield name
