@@ -15,10 +15,15 @@ from hlocheck.commands.explain.examiner import Examiner
 from hlocheck.commands.explain.machine import Machine, Options
 from hlocheck.commands.explain.plans import Code, Instruction, Plan
 from hlocheck.commands.explain.programs import Program, Step, Value, as_stored, is_key
+from hlocheck.commands.explain.shortcuts import PARAMETERS, has_shortcut
 from hlocheck.runtime.session import Session
+from hlocheck.xla.installed.compiler import WITHOUT_SIMPLIFIER
 from hlocheck.xla.installed.forking import Failure
 
-_NUDGED_RUNS = (2, 4, 8, 16)  # more are made only while some element is not explained
+_NUDGED_RUNS = (2, 4, 8, 16, 32, 64, 128, 256)  # more are made only while some element is not explained
+# Among many elements a few move far only in rare runs, as a quotient does near a pole. Those get more runs.
+_USUAL_RUNS, _FEW = 16, 0.02
+_COMBINING = ("cum", "fft", "dot", "reduce", "conv_", "scatter", "while", "scan")
 _LOOP_NUMBERS = ("cond_nconsts", "body_nconsts", "num_consts", "num_carry", "length", "reverse")
 
 Results = list[Array] | Failure
@@ -41,9 +46,12 @@ def loop_numbers(step: Step) -> dict[str, Any]:
 
 
 def _is_elementwise(step: Step) -> bool:
-    shapes = {each.aval.shape for each in (*step.inputs, *step.outputs)} - {()}
-    is_one_shape = shapes <= {step.outputs[0].aval.shape} and not step.name.startswith(("cum", "fft", "dot"))
-    return is_one_shape and not step.name.startswith(("reduce_window", "conv_", "scatter", "while", "scan"))
+    """An operand may be a scalar, or have the size 1 along some axes."""
+    whole, shapes = step.outputs[0].aval.shape, {each.aval.shape for each in step.inputs} - {()}
+    fits = all(
+        len(x) == len(whole) and all(a in (1, b) for a, b in zip(x, whole, strict=True)) for x in shapes
+    )
+    return fits and not step.name.startswith(_COMBINING)
 
 
 class Bench:
@@ -59,7 +67,8 @@ class Bench:
         self._plans: dict[Program, Plan] = {}
         self._numbers: dict[Value, int] = {}
         self._failures: dict[object, Failure] = {}
-        self.keys = itertools.count()
+        self.keys, self.is_eager = itertools.count(), False  # the second is as for a `Plan`
+        self.is_large = False  # whether the user's program has so many ops that shortcuts are taken
         self.ops: dict[str, tuple[Step, Any]] = {}  # the first step of each op's code, and how it was lowered
 
     def _placeholder(self, aval: Any) -> jax.ShapeDtypeStruct:
@@ -110,7 +119,13 @@ class Bench:
         ends = step.name, self._numbered(step.inputs), self._numbered(step.outputs)
         if step.bodies and step.equation.params.get("length") != 0:
             return Instruction(*ends, None, tuple(map(self.plan_of, step.bodies)), loop_numbers(step))
-        return Instruction(*ends, self._op_code(step), (), {"is_elementwise": _is_elementwise(step)})
+        numbers = {x: y for x, y in step.equation.params.items() if x in PARAMETERS and self._is_short(step)}
+        code = None if self._is_short(step) else self._op_code(step)
+        return Instruction(*ends, code, (), numbers | {"is_elementwise": _is_elementwise(step)})
+
+    def _is_short(self, step: Step) -> bool:
+        types = [each.aval.dtype.name for each in (*step.inputs, *step.outputs[:1])]
+        return self.is_large and has_shortcut(step.name, types[:-1], types[-1])
 
     def plan_of(self, program: Program) -> Plan:
         if program not in self._plans:
@@ -126,7 +141,8 @@ class Bench:
         return self._plans[program]
 
     def op_codes(self, program: Program) -> list[Code]:
-        return list(dict.fromkeys(self._op_code(each) for each in program.every_step() if not each.bodies))
+        steps = (each for each in program.every_step() if not (each.bodies or self._is_short(each)))
+        return list(dict.fromkeys(map(self._op_code, steps)))
 
     def survives(self, codes: Sequence[Code], options: Options) -> Failure | None:
         """Compiles in a worker what the caller is about to compile. Returns how that aborts, if it does."""
@@ -159,11 +175,11 @@ class Bench:
     def op_by_op(self, program: Program, method: str, *arguments: Any) -> "Future[Any]":
         """Has a machine run the program's plan. `arguments` are a key, and what follows the plan."""
         key, *rest = arguments
-        plan, codes = self.plan_of(program), self.op_codes(program)
+        plan, codes = replace(self.plan_of(program), is_eager=self.is_eager), self.op_codes(program)
         if not any(each.local for each in codes):
             return self._runner.start(method, key, plan, *rest)
         answer: Future[Any] = Future()
-        failure = self.survives(codes, {"xla_disable_hlo_passes": "algsimp"})
+        failure = self.survives(codes, {} if self.is_eager else WITHOUT_SIMPLIFIER)
         answer.set_result(failure or getattr(self._here, method)(key, plan, *rest))
         return answer
 
@@ -208,11 +224,13 @@ class Case:
         plain = list(map(plainly_wrong, self.expected, results))
         if any(each.any() for each in plain):
             return plain
+        differing = sum(int(each.sum()) for each in self.differences(results))
         self._spread = self._spread or [np.zeros(each.shape) for each in self.expected]
         for count in (*(each for each in _NUDGED_RUNS if each > self._runs), None):
             triples = zip(self.expected, results, self._spread, strict=True)
             masks = [beyond_rounding(*each, self.bench.tolerance) for each in triples]
-            if count is None or not any(each.any() for each in masks):
+            left = sum(int(each.sum()) for each in masks)
+            if not count or not left or (count > _USUAL_RUNS and left > _FEW * differing):
                 break
             arguments = self._key, self.arguments, self.expected, range(self._runs, count)
             more = self._answer(self.bench.op_by_op(self.program, "spread", *arguments))

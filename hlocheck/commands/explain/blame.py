@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
 from jax.extend import core
 
 from hlocheck.commands.explain.bench import Case, NoReference, Results
 from hlocheck.commands.explain.calling import Traced
-from hlocheck.commands.explain.comparison import Array, first
+from hlocheck.commands.explain.comparison import Array, first, is_inexact
 from hlocheck.commands.explain.lines import Call, with_barriers
 from hlocheck.commands.explain.own_check import Sample, gives
 from hlocheck.commands.explain.passes import SIMPLIFIER_PASS, mending, passes_run_on, without
@@ -94,10 +95,16 @@ class Blame:
                 )
         return False
 
+    def _loses_a_nan(self) -> bool:
+        if isinstance(self._results, Failure):
+            return False
+        output, index = self._element(self._whole, self._results)
+        return is_inexact(expected := self._whole.expected[output]) and not np.isfinite(expected[index])
+
     @cached_property
     def _reduced(self) -> Reduced | None:
         with suppress(NoReference):
-            found = reduced([self._whole], self._shows)
+            found = reduced([self._whole], self._shows, loses_a_nan=self._loses_a_nan())
             return set_off_by(found) if found and not (self._fails or self._only_rounding) else found
         last = self._whole.program.steps[-1:]
         return Reduced(self._whole, last[0]) if len(self._whole.program.steps) == 1 else None
@@ -149,7 +156,9 @@ class Blame:
             for x in self._bench.compiler.all_of(judge, each)
             if isinstance(x, Culprit)
         )
-        return tuple(replace(x, python=line, source=Source(line.file, line.line) if line else None) for x in judged)
+        return tuple(
+            replace(x, python=line, source=Source(line.file, line.line) if line else None) for x in judged
+        )
 
     def _is_before_any_pass(self) -> bool:
         """Whether the HLO that XLA is first given has the wrong result already."""

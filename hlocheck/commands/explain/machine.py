@@ -1,14 +1,15 @@
 """Compiles and runs code. Each worker has a machine, and the caller has one for code that is `local`."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import jax
 import numpy as np
 
 from hlocheck.commands.explain.comparison import Array, distance
-from hlocheck.commands.explain.plans import Code, NudgedRun, PlainRun, Plan, TooLong
+from hlocheck.commands.explain.plans import Code, Instruction, NudgedRun, PlainRun, Plan, TooLong
+from hlocheck.commands.explain.shortcuts import by_numpy
 from hlocheck.xla.installed.compiler import WITHOUT_SIMPLIFIER, compiled
 from hlocheck.xla.installed.forking import Failure, gist
 
@@ -31,8 +32,7 @@ class Machine:
             jax.devices(self._platform)[0],
         )
         return lambda *arrays: [
-            np.asarray(x)
-            for x in executable.execute(jax.device_put(list(arrays), device))
+            np.asarray(x) for x in executable.execute(jax.device_put(list(arrays), device))
         ]
 
     def _callable(self, code: Code, options: Options) -> Callable[..., list[Array]] | Failure:
@@ -54,8 +54,10 @@ class Machine:
         except jax.errors.JaxRuntimeError as error:
             return Failure(gist(str(error)), is_crash=False)
 
-    def _op(self, code: Code, operands: list[Array]) -> list[Array]:
-        results = self.run(code, WITHOUT_SIMPLIFIER, operands)
+    def _op(self, is_eager: bool, op: Instruction, operands: list[Array]) -> list[Array]:
+        if not (code := op.code):
+            return [by_numpy(op.name, op.numbers, operands, flushes=self._platform == "cpu")]
+        results = self.run(code, {} if is_eager else WITHOUT_SIMPLIFIER, operands)
         # Some ops rely on the simplifier to bring them into a form that the back end takes.
         if isinstance(results, Failure) and isinstance(results := self.run(code, {}, operands), Failure):
             raise RuntimeError(results.message)
@@ -63,7 +65,7 @@ class Machine:
 
     def op_by_op(self, key: int, plan: Plan, arguments: list[Array], wanted: str) -> Any:
         """Returns the results, and the attribute of the run that is `wanted`, if one is."""
-        run = PlainRun(self._op)
+        run = PlainRun(partial(self._op, plan.is_eager))
         try:
             results = run(plan, arguments)
         except (TooLong, RuntimeError) as error:
@@ -79,7 +81,9 @@ class Machine:
             self.op_by_op(key, plan, arguments, "")
         assert self._latest
         runs = [
-            NudgedRun(self._op, self._latest[1], seed, self._platform != "cpu")(plan, arguments)
+            NudgedRun(partial(self._op, plan.is_eager), self._latest[1], seed, self._platform != "cpu")(
+                plan, arguments
+            )
             for seed in seeds
         ]
         return [np.max([distance(each, run[at]) for run in runs], axis=0) for at, each in enumerate(results)]

@@ -42,7 +42,7 @@ class Code:
 
 @dataclass(frozen=True, eq=False)
 class Instruction:
-    """An op with its `code`, or a loop or conditional with its `bodies`. Values are known by number."""
+    """An op with its `code` or a shortcut, or a loop or conditional with its `bodies`. Values are numbered."""
 
     name: str
     inputs: tuple[int, ...]
@@ -58,9 +58,10 @@ class Plan:
     constants: Mapping[int, Array]
     instructions: tuple[Instruction, ...]
     outputs: tuple[int, ...]
+    is_eager: bool = False  # whether each op is compiled as in an eager call, with the simplifier on
 
 
-Execute = Callable[[Code, list[Array]], list[Array]]
+Execute = Callable[[Instruction, list[Array]], list[Array]]
 
 
 class PlainRun:
@@ -76,12 +77,12 @@ class PlainRun:
         self.calls: list[tuple[int, list[Array]]] = []
 
     def _op(self, instruction: Instruction, operands: list[Array]) -> list[Array]:
-        assert instruction.code
         self._ops += 1
         if self._ops > _MOST_OPS:
             raise TooLong
-        results = self._execute(instruction.code, operands)
-        self.samples.setdefault(instruction.code.stablehlo, (operands, results))
+        results = self._execute(instruction, operands)
+        if instruction.code:
+            self.samples.setdefault(instruction.code.stablehlo, (operands, results))
         if any(map(is_inexact, operands)):
             decides = instruction.name in _DECIDING
             self.decisions.append([each if decides or not is_inexact(each) else None for each in results])
@@ -125,7 +126,7 @@ class PlainRun:
         known = {**plan.constants, **dict(zip(plan.inputs, arguments, strict=True))}
         for each in plan.instructions:
             operands = [known[number] for number in each.inputs]
-            if each.code:
+            if not each.bodies:
                 results = self._op(each, operands)
             elif each.name == "cond":
                 results = self._body(each, int(np.clip(operands[0], 0, len(each.bodies) - 1)), operands[1:])
@@ -152,9 +153,8 @@ class NudgedRun(PlainRun):
         return np.where(np.isfinite(moved), moved, array)
 
     def _op(self, instruction: Instruction, operands: list[Array]) -> list[Array]:
-        assert instruction.code
         if not any(map(is_inexact, operands)):
-            results = self._execute(instruction.code, operands)
+            results = self._execute(instruction, operands)
             return results if instruction.name in _EXACT else list(map(self._nudged, results))
         decided = next(self._decided)
         if all(each is not None for each in decided):
@@ -164,7 +164,7 @@ class NudgedRun(PlainRun):
         if rounds and not instruction.numbers.get("is_elementwise"):
             least = TF32_EPSILON * (self._has_tf32 and instruction.name in _PRODUCTS)
             operands = [self._nudged(each, least) for each in operands]
-        results = self._execute(instruction.code, operands)
+        results = self._execute(instruction, operands)
         if instruction.name == "convert_element_type":
             rounds = results[0].itemsize <= operands[0].itemsize and results[0].dtype != operands[0].dtype
         results = list(map(self._nudged, results)) if rounds else results

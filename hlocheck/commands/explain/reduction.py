@@ -6,14 +6,18 @@ rewritten, so each part is tested, and nothing is inferred from a larger one.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
 
 from hlocheck.commands.explain.bench import Case
-from hlocheck.commands.explain.programs import Program, Step
+from hlocheck.commands.explain.programs import Program, Step, Value
+from hlocheck.commands.explain.comparison import is_inexact
 from hlocheck.xla.installed.forking import Failure
 
 _FEWEST_STEPS_TO_GALLOP, _CONTEXT = 24, 24
 _DEPTHS = (0, 1, 2, 3, 5, 8, 13)
-_MOST_STEPS_TO_THIN = 16
+_MOST_STEPS_TO_THIN, _MOST_ORIGINS = 16, 4
 
 Shows = Callable[[Case], bool]
 
@@ -71,22 +75,43 @@ def _smallest(whole: Case, best: Case, last: Step, shows: Shows) -> Case | None:
     return found
 
 
-def _inside(whole: Case, step: Step, shows: Shows) -> Reduced | None:
+def _inside(whole: Case, step: Step, shows: Shows, loses_a_nan: bool) -> Reduced | None:
     calls = whole.of(whole.program.part({step}, step.outputs), "calls").extra
     for number, body in reversed(list(enumerate(step.bodies))):
         cases = [Case(whole.bench, body, arguments) for called, arguments in calls if called == number]
-        fitting = [x for x in cases if len(x.arguments) == len(body.inputs)]
-        if fitting and (found := reduced(fitting, shows, is_known=False)):
+        if cases and (found := reduced(cases, shows, False, loses_a_nan)):
             return found
     return None
 
 
-def reduced(cases: Sequence[Case], shows: Shows, is_known: bool = True) -> Reduced | None:
+def _where_numbers_end(case: Case, shows: Shows) -> Reduced | None:
+    """Tries the few steps around each of the first that make a NaN or an infinity of numbers."""
+
+    def are_numbers(values: Sequence[Value]) -> bool:
+        arrays = (case.values[each] for each in values if each.constant is None)
+        return all(np.isfinite(each).all() for each in arrays if is_inexact(each))
+
+    steps = [each for each in case.program.steps if not each.bodies and each not in case.program.fixed]
+    origins = (each for each in steps if are_numbers(each.inputs) and not are_numbers(each.outputs))
+    for origin in islice(origins, _MOST_ORIGINS):
+        users = (each for each in steps if not set(origin.outputs).isdisjoint(each.inputs))
+        for step in (origin, *islice(users, _MOST_ORIGINS)):
+            if shows(near := case.of(_near(case.program, step, 2))):
+                return Reduced(_smallest(case, near, step, shows) or near, step)
+    return None
+
+
+def reduced(
+    cases: Sequence[Case], shows: Shows, is_known: bool = True, loses_a_nan: bool = False
+) -> Reduced | None:
+    """If a large program `loses_a_nan` or an infinity when it is compiled, the search starts where that arises."""
+    if loses_a_nan and cases[0].bench.is_large and (quick := _where_numbers_end(cases[0], shows)):
+        return quick
     if not (found := _first_wrong(cases, shows, is_known)):
         return None
     whole, best, end = found
     last = whole.program.steps[end - 1]
-    if last.bodies and (inner := _inside(whole, last, shows)):
+    if last.bodies and (inner := _inside(whole, last, shows, loses_a_nan)):
         return inner
     small = _smallest(whole, best, last, shows)
     return Reduced(small, last) if small else None

@@ -18,15 +18,16 @@ from hlocheck.commands.explain.comparison import Array, Tolerance, first, spelle
 from hlocheck.commands.explain.own_check import Departure, Sample, first_departure
 from hlocheck.commands.explain.programs import Program, Step, as_stored, program_of
 from hlocheck.commands.explain.reproducers import Reproducer
-from hlocheck.results.explain import OTHER, Explanation
+from hlocheck.results.explain import OTHER, SIMPLIFIER, Explanation
 from hlocheck.runtime.executors import ending_of
 from hlocheck.runtime.jobs import Ending, Job
 from hlocheck.runtime.session import Session
 from hlocheck.xla.installed.compiler import WITHOUT_SIMPLIFIER
 from hlocheck.xla.installed.forking import Failure
 
-_MOST_STEPS_TO_CALL = 200
+_MOST_STEPS_OF_A_SMALL_PROGRAM = 200
 _SECONDS_TO_EVALUATE = 120
+_EAGER_TOO = "The reference here is an eager call. The simplifier changes the result of that too, by rewriting single ops."
 _LOOPS_COMPILED = (
     "Its loops are too long to run op by op, so in the reference each is compiled with the simplifier off."
 )
@@ -45,6 +46,7 @@ class _Inquiry:
         self._code = bench.lowered(core.jaxpr_as_fun(traced_.closed), traced_.arguments)[0]
         self._compiled = bench.start(self._code, arguments, {})
         self._whole = Case(bench, program_of(traced_.closed), arguments, "samples")
+        bench.is_large = len(list(self._whole.program.every_step())) > _MOST_STEPS_OF_A_SMALL_PROGRAM
 
     def _has_a_reference(self) -> bool:
         self._bench.status("running op by op")
@@ -65,18 +67,14 @@ class _Inquiry:
         job = Job(first_departure, [each for _, each in pairs], self._bench.platform != "cpu")
         return pairs, self._session.submit(job, _SECONDS_TO_EVALUATE)
 
-    def _of_an_op(self, found: Explanation, step: Step, sample: Sample, departure: Departure) -> Explanation:
-        """Adds an op that is wrong when it is run alone."""
+    def _of_an_op(
+        self, results: list[Array], step: Step, sample: Sample, departure: Departure
+    ) -> Explanation:
+        """Describes an op that is wrong when it is run alone. The reference is then of no further use."""
         at = f" at {list(departure.index)}" * bool(departure.index)
         fault = (
             f"`{step.name}` alone gives {departure.got}{at}, where its definition gives {departure.expected}"
         )
-        if found.differs and not found.only_rounding:
-            line = step.python_line
-            note = f"Also, {fault}{f' ({line.file}:{line.line})' if line else ''}."
-            return replace(found, wrong_without_jit=True, notes=(*found.notes, note)).reproduced_by(
-                found.repro
-            )
         places = [
             at
             for at, each in enumerate(step.inputs)
@@ -87,7 +85,7 @@ class _Inquiry:
             program, [sample.operands[at] for at in places], self._bench.platform,
             departure.output, departure.index, expected=departure.expected,
         )  # fmt: skip
-        found = replace(self._blank, differs=found.differs, notes=found.notes)
+        found = replace(self._blank, differs=_any(self._whole.differences(results)))
         return replace(
             found, wrong_without_jit=True, cause=OTHER, reason=fault, python=step.python_line
         ).reproduced_by(reproducer)
@@ -103,10 +101,15 @@ class _Inquiry:
 
     def _of_tracing(self) -> Explanation | None:
         """Calls a small function in earnest, since it may do something else when it is traced."""
-        whole, is_small = self._whole, len(list(self._whole.program.every_step())) <= _MOST_STEPS_TO_CALL
+        whole = self._whole
         # Such a call compiles ops that the program does not need, too.
         every = program_of(self._traced.closed, keeps_all=True)
-        if not is_small or self._blank.notes or self._code.local or any(each.bodies for each in every.steps):
+        if (
+            self._bench.is_large
+            or self._blank.notes
+            or self._code.local
+            or any(each.bodies for each in every.steps)
+        ):
             return None
         if self._bench.survives(self._bench.op_codes(every), {}):
             return None
@@ -139,7 +142,20 @@ class _Inquiry:
         without = self._bench.run(self._code, whole.arguments, WITHOUT_SIMPLIFIER)
         found = self._at(masks, eager=whole.expected, jit=results, jit_without_simplifier=without)
         blame = Blame(self._session, self._traced, whole, self._code, results, only_rounding)
-        return blame.added_to(replace(found, only_rounding=only_rounding))
+        found = blame.added_to(replace(found, only_rounding=only_rounding))
+        is_of_the_simplifier = found.cause == SIMPLIFIER and not only_rounding and not self._bench.is_large
+        return (is_of_the_simplifier and self._against_an_eager_call(results, without)) or found
+
+    def _against_an_eager_call(self, results: list[Array], without: Results) -> Explanation | None:
+        """The simplifier runs on single ops too. If it changes those, what `jit` adds may be another's doing."""
+        self._bench.is_eager, eager = True, replace(self._whole)
+        with suppress(NoReference):
+            if _any(self._whole.differences(eager.expected)) and _any(masks := eager.faults(results)):
+                found = self._at(masks, eager=eager.expected, jit=results, jit_without_simplifier=without)
+                blame = Blame(self._session, self._traced, eager, self._code, results, only_rounding=False)
+                found = blame.added_to(replace(found, notes=(*found.notes, _EAGER_TOO)))
+                return found if found.cause == OTHER and found.compiler_pass and found.workarounds else None
+        return None
 
     def explanation(self, minds_rounding: bool) -> Explanation:
         has_reference = self._has_a_reference()
@@ -147,14 +163,12 @@ class _Inquiry:
         self._bench.status("compiling")
         if isinstance(results := self._compiled(), Failure):
             blame = Blame(self._session, self._traced, self._whole, self._code, results, only_rounding=False)
-            found = blame.added_to(replace(self._blank, differs=True, jit=results.message))
-        elif has_reference:
-            found = self._of_results(results, minds_rounding)
-        else:
+            return blame.added_to(replace(self._blank, differs=True, jit=results.message))
+        if not own_check:
             raise RuntimeError(f"the function cannot be run op by op: {self._whole.started.result().message}")
-        if own_check and (departure := ending_of(own_check).last):
-            return self._of_an_op(found, *samples[departure.sample], departure)
-        return found
+        if departure := ending_of(own_check).last:
+            return self._of_an_op(results, *samples[departure.sample], departure)
+        return self._of_results(results, minds_rounding)
 
 
 def explain_function(

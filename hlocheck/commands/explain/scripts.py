@@ -117,7 +117,9 @@ class Writer:
             first, second = numbers["cond_nconsts"], numbers["cond_nconsts"] + numbers["body_nconsts"]
             test, body = (", ".join([*each, "*s"]) for each in (operands[:first], operands[first:second]))
             state = ", ".join(operands[second:])
-            return f"lax.while_loop(lambda s: {bodies[0]}({test})[0], lambda s: {bodies[1]}({body}), [{state}])"
+            return (
+                f"lax.while_loop(lambda s: {bodies[0]}({test})[0], lambda s: {bodies[1]}({body}), [{state}])"
+            )
         first, count = numbers["num_consts"], numbers["num_carry"]
         given = ", ".join([*operands[:first], "*s", "*x"])
         state, rows = ", ".join(operands[first : first + count]), ", ".join(operands[first + count :])
