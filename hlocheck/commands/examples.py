@@ -88,10 +88,12 @@ def with_own_name(example: Example, taken: set[str]) -> Example:
 
 
 def _simplify(module: str) -> Iterator[tuple[bool, str | None]]:
-    from hlocheck.xla.installed.compiler import simplified  # only a worker loads JAX
+    """Yields whether XLA takes the module, and how it fails with all its passes, if it does."""
+    from hlocheck.xla.installed.compiler import failure_on_the_cpu, simplified  # only a worker loads JAX
 
-    result = simplified(module)
-    return iter([(result.before is not None, result.failure.message if result.failure else None)])
+    failure = failure_on_the_cpu(module, {})
+    is_at_fault = bool(failure and failure.is_internal and simplified(module).before is not None)
+    yield is_at_fault, failure.message if failure else None
 
 
 def _run_installed(session: Session, machine: Run, result: RuleResult, finding: Finding) -> Run:

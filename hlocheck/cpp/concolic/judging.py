@@ -50,6 +50,7 @@ _SECONDS_A_PROOF = 4.0
 _MOST_REMEMBERED = 10_000
 _COMPUTING = (*ELEMENTWISE, "dot", "convolution", "reduce", "reduce-window", "scatter", "map", "iota")
 _CONVERTING = ("convert", "bitcast-convert", "iota")
+_NO_NANS = "What is converted for a comparison in total order is taken to be no NaN, whose bits may change."
 WITHIN_LIMITS = "A size that is used as a number is taken to be below 2³¹."
 
 
@@ -142,6 +143,13 @@ def _only_changes_precision(rewrite: Rewrite, assignment: Assignment) -> bool:
     return len(types) > 1 and all(each and each.is_float for each in types) and is_plain and not sees_bits
 
 
+def _ordered_through_a_conversion(claim: Claim) -> list[Graph]:
+    """The inputs that a usual claim compares in total order, and that its replacement converts first."""
+    compared = (x for each in walk(*claim.rewrite.before) if "type" in each.attributes for x in each.operands)
+    converted = {each.operands[0] for each in walk(*claim.rewrite.after) if each.opcode == "convert"}
+    return [each for each in compared if each in converted and each.opcode == "parameter" and claim.is_usual]
+
+
 def _families(assignment: Assignment) -> object:
     """The family of each type, and which of the types are the same."""
     names = list(assignment.values())
@@ -161,9 +169,10 @@ class Judge:
         self._reduced: tuple[object, dict[Atom, Integer], Path | None] | None = None
 
     def meaning(self, claim: Claim, assignment: Assignment, resolve: Any) -> Meaning:
-        return Meaning(
-            assignment, resolve, claim.rewrite.before if claim.is_usual else (), claim.has_one_precision
-        )
+        usual = claim.rewrite.before if claim.is_usual else ()
+        meaning = Meaning(assignment, resolve, usual, claim.has_one_precision)
+        meaning.rule_out_nans(_ordered_through_a_conversion(claim))
+        return meaning
 
     def _case(self, claim: Claim, assignment: Assignment, resolve: Any) -> tuple[Case, list[Any], list[Any]]:
         """Returns a case, the conditions of its left side and those of its right. Raises ShapeError."""
@@ -280,6 +289,7 @@ class Judge:
             for each in Convention
             if each in framing.conventions.consulted
         }
+        notes |= {_NO_NANS} if _ordered_through_a_conversion(claim) else set()
         notes |= {WITHIN_LIMITS} if space.has_used_limits else set()
         return Judgement(
             Verdict.EXACT if is_exact else Verdict.SOUND, notes=frozenset(notes), laws=frozenset(laws)

@@ -281,6 +281,13 @@ class Meaning:
                 else:
                     self._known[initial], self.identities[initial.name] = (identity,), value
 
+    def rule_out_nans(self, graphs: Sequence[Graph]) -> None:
+        """Reads each NaN of these inputs as 0."""
+        for node in graphs:
+            (value,) = self(node)
+            zero = _filled(scalar(value.type, 0), value.shape)
+            self._known[node] = (build("select", value.type, [build("is_nan", PRED, [value]), zero, value]),)
+
     def _resolved(self, value: Any) -> Any:
         if isinstance(value, tuple):
             return tuple(map(self._resolved, value))
