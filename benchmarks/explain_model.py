@@ -1,4 +1,4 @@
-"""Times `explain` on the training loop of a small attention model with one bad line, against one `jit` call."""
+"""Times `explain` on a small attention model's training loop with one bad line, against one `jit` call."""
 
 import inspect
 import time

@@ -217,18 +217,18 @@ def check(
     pass_options: Words = (),
     **options: Any,
 ) -> Check:
-    """Verify that two HLO modules agree. Each is a file, or a string with a `{` that is the text itself.
+    """Verify that two modules of HLO or StableHLO agree. Each is a file, or the text itself if it has a `{`.
 
     With one, the other is what the installed simplifier makes of it. `before` may also be a folder of dumps.
     `build` is the C++ of a pass to use in place of that simplifier, with `pass_options` such as "fast_math".
     """
-    from hlocheck.commands.check.run import check_sources
+    from hlocheck.commands.check.run import check_sources, in_hlo
     from hlocheck.xla.hlo.sources import ModuleText
 
     def text_of(module: FilePath, name: str) -> ModuleText:
         if isinstance(module, str) and "{" in module and not exists(module):
-            return ModuleText(module.removeprefix("\ufeff"), name)
-        return ModuleText.of(Path(module))
+            return in_hlo(session, ModuleText(module.removeprefix("\ufeff"), name))
+        return in_hlo(session, ModuleText.of(Path(module)))
 
     # Only builds are cached here.
     with _session(**options | {"cache": bool(build) and options.get("cache", True)}) as session:

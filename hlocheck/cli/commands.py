@@ -183,7 +183,7 @@ def extract(
 )
 def check(
     output: Output,
-    before: Annotated[Path, _path("BEFORE.hlo", "A module as HLO text, or a folder of dumps.")],
+    before: Annotated[Path, _path("BEFORE.hlo", "A module as HLO or StableHLO text, or a folder of dumps.")],
     after: Annotated[Path | None, _path("[AFTER.hlo]", "Default: the installed simplifier's result.")] = None,
     build: Annotated[
         Path | None, _path_option("FILE.cc", "Compile this pass, and run it on the module.")

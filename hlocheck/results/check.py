@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from hlocheck.ir.kinds import Verdict
+from hlocheck.results.explain import PythonLine
 from hlocheck.results.records import Crash, Report, RuleResult
 
 SECONDS_A_REWRITE = 5.0  # the default timeout
@@ -18,6 +19,7 @@ class Rewrite(RuleResult):
     """A local rewrite: a smallest difference of two modules, as a rule over the values that they share."""
 
     count: int = 1
+    python: tuple[PythonLine, ...] = ()  # where it was made, if the first module's metadata says
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -94,7 +94,7 @@ def test_rounding_passes_a_test_and_keys_and_linear_algebra_are_taken():
 
 
 def test_a_function_that_cannot_be_traced_gets_jax_s_own_error():
-    with pytest.raises(jax.errors.TracerBoolConversionError, match="functools.partial"):
+    with pytest.raises(jax.errors.TracerBoolConversionError, match=r"functools\.partial"):
         hlocheck.explain(lambda x: x if x > 0 else -x, 1.0)
     with pytest.raises(TypeError, match="as you would to the function itself"):
         hlocheck.explain(lambda x, y: x + y, 1.0)

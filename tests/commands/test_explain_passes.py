@@ -34,7 +34,7 @@ def default_precision():
 
 def loop_with_a_long_stride(x):
     x = jnp.tanh(x)
-    _, total = lax.while_loop(lambda s: s[0] < 2, lambda s: (s[0] + 5, s[1] * 3), (i32(0), x))  # <-
+    _, total = lax.while_loop(lambda s: s[0] < 1, lambda s: (s[0] + 5, s[1] * 3), (i32(0), x))  # <-
     return total - 1
 
 
@@ -90,12 +90,20 @@ def test_the_pass_the_line_a_workaround_and_a_reduced_program_are_given(name, tm
     function, arguments, at_fault = FAULTS[name]
     found = hlocheck.explain(function, *arguments)
     assert (found.differs, found.only_rounding, found.wrong_without_jit) == (True, False, False)
-    assert (found.compiler_pass, found.cause) == (at_fault, "simplifier" if at_fault == "algsimp" else "other")
+    assert (found.compiler_pass, found.cause) == (
+        at_fault,
+        "simplifier" if at_fault == "algsimp" else "other",
+    )
     assert found.python.file == __file__ and found.python.text.endswith("# <-")
     assert repr(at_fault) in found.workarounds[-1] and f"{__file__}:{found.python.line}" in str(found)
-    expected, got = (each[9:] for each in printed_by(found.repro(), tmp_path).stdout.replace("\n ", "").splitlines())
+    expected, got = (
+        each[9:] for each in printed_by(found.repro(), tmp_path).stdout.replace("\n ", "").splitlines()
+    )
     assert expected != got
-    assert json.loads(json.dumps(found.to_dict()))["compiler_pass"] == pickle.loads(pickle.dumps(found)).compiler_pass
+    assert (
+        json.loads(json.dumps(found.to_dict()))["compiler_pass"]
+        == pickle.loads(pickle.dumps(found)).compiler_pass
+    )
 
 
 @ON_THE_OLDEST_CPU
@@ -179,17 +187,31 @@ for kind in jax.sharding.AxisType.Auto, jax.sharding.AxisType.Explicit:
 
 def test_arrays_on_a_mesh_are_taken(tmp_path):
     (path := tmp_path / "sharded.py").write_text(_SHARDED)
-    run = subprocess.run([sys.executable, path], capture_output=True, text=True, env=os.environ | {"JAX_PLATFORMS": "cpu"}, check=False)
+    run = subprocess.run(
+        [sys.executable, path],
+        capture_output=True,
+        text=True,
+        env=os.environ | {"JAX_PLATFORMS": "cpu"},
+        check=False,
+    )
     assert run.stdout.splitlines() == ["algsimp log nan 2"] * 2, run.stderr[-3000:]
 
 
 def test_each_construct_is_run_op_by_op_as_jax_runs_it():
     def everything(key, x, i):
         rows = lax.scan(lambda c, r: (c + r, c * r), x[0], x, reverse=True)[1]
-        lanes = jax.vmap(lambda n: lax.while_loop(lambda s: s[0] < n, lambda s: (s[0] + 1, s[1] * 2), (0, 1))[1])
+        lanes = jax.vmap(
+            lambda n: lax.while_loop(lambda s: s[0] < n, lambda s: (s[0] + 1, s[1] * 2), (0, 1))[1]
+        )
         picked = lax.switch(i, [jnp.sin, jnp.cos, jnp.abs], rows)
         noise = jax.random.randint(jax.random.fold_in(key, 1), (3,), 0, 9)
-        return jax.grad(lambda y: jax.checkpoint(jax.nn.relu)(y).sum())(picked), lanes(noise), jnp.argsort(x, 1), x.at[i].add(1), key
+        return (
+            jax.grad(lambda y: jax.checkpoint(jax.nn.relu)(y).sum())(picked),
+            lanes(noise),
+            jnp.argsort(x, 1),
+            x.at[i].add(1),
+            key,
+        )
 
     found = hlocheck.explain(everything, jax.random.key(0), f32([[1, -2, 3], [0.5, 4, -1]]), 7)
     assert not (found.differs or found.wrong_without_jit)
@@ -199,7 +221,9 @@ def test_each_construct_is_run_op_by_op_as_jax_runs_it():
 
 def test_a_nudged_run_keeps_its_decisions():
     floor = plans.Instruction("floor", (1,), (2,), numbers={"is_elementwise": True})
-    plan = plans.Plan((0,), {}, (plans.Instruction("mul", (0, 0), (1,), numbers={"is_elementwise": True}), floor), (1, 2))
+    plan = plans.Plan(
+        (0,), {}, (plans.Instruction("mul", (0, 0), (1,), numbers={"is_elementwise": True}), floor), (1, 2)
+    )
 
     def execute(op, operands):
         return [{"mul": np.multiply, "floor": np.floor}[op.name](*operands)]

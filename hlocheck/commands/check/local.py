@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
 
 from hlocheck.commands.check.cuts import Difference, rules_for
@@ -16,6 +16,7 @@ from hlocheck.options import Options
 from hlocheck.prover.tensor.folding import Folds, find_folds
 from hlocheck.prover.verify import verify_at_type
 from hlocheck.results.check import Rewrite
+from hlocheck.results.explain import PythonLine
 from hlocheck.results.merge import merge
 from hlocheck.results.policy import Policy, TypeResult, nothing_decided
 from hlocheck.results.records import RuleResult
@@ -65,6 +66,7 @@ class LocalRewrites:
         self._forms: dict[Rule, Rule] = {}
         self._counts: Counter[Rule] = Counter()
         self._kept: dict[tuple[Rule, Detail], bool] = {}
+        self._lines: dict[Rule, dict[PythonLine, None]] = defaultdict(dict)
         self.folds: Folds = {}
         self.unshared: dict[str, None] = {}
 
@@ -72,11 +74,15 @@ class LocalRewrites:
     def each(self) -> tuple[Rewrite, ...]:
         ranked = sorted(self._counts, key=lambda rule: -list(Verdict).index(self._results[rule].verdict))
         return tuple(
-            Rewrite(**vars(replace(self._results[rule], name=f"rewrite_{number}")), count=self._counts[rule])
+            Rewrite(
+                **vars(replace(self._results[rule], name=f"rewrite_{number}")),
+                count=self._counts[rule],
+                python=tuple(self._lines[rule]),
+            )
             for number, rule in enumerate(ranked, 1)
         )
 
-    def add(self, difference: Difference) -> Rule:
+    def add(self, difference: Difference, line: PythonLine | None = None) -> Rule:
         """Records the smallest rule for a difference that is proved, or the smallest of all if none is."""
         rules, deadline = [], time.monotonic() + self._options.timeout / 2
         for rule in rules_for(difference):
@@ -89,6 +95,8 @@ class LocalRewrites:
                 break
         chosen = rules[-1] if self._results[rules[-1]].verdict in PROVED else rules[0]
         self._counts[chosen] += 1
+        if line:
+            self._lines[chosen][line] = None
         return chosen
 
     def result_of(self, rule: Rule) -> RuleResult:

@@ -29,6 +29,7 @@ from hlocheck.semantics.ops.term import truth
 from hlocheck.semantics.tensors.cases import Case, Cases
 from hlocheck.semantics.tensors.table import OPAQUE, build
 from hlocheck.xla.hlo import opaque
+from hlocheck.xla.hlo.frames import python_line
 from hlocheck.xla.hlo.program import Program
 from hlocheck.xla.hlo.promises import Promise
 from hlocheck.xla.hlo.sources import Pair
@@ -87,7 +88,8 @@ class _Check:
         )
         local, rules, reported = LocalRewrites(self._options, self._rule.requires), {}, time.monotonic()
         for difference in differences.each:
-            rules[difference] = local.add(difference)
+            origin = before.origins.get(difference.origin) if difference.origin else None
+            rules[difference] = local.add(difference, origin and python_line(before.module, origin))
             if time.monotonic() > reported + _SECONDS_BETWEEN_REPORTS:
                 self._rewrites = local.each
                 yield self._result(self._undecided(self._options.out_of_time))

@@ -41,6 +41,28 @@ def simplify(module: ModuleText) -> Iterator[Pair | Crash | str]:
     return modules.simplify(module)
 
 
+def _as_hlo(module: ModuleText) -> Iterator[ModuleText | str]:
+    from hlocheck.xla.installed import modules
+
+    return modules.as_hlo(module)
+
+
+def in_hlo(session: Session, module: ModuleText) -> ModuleText:
+    """Returns a module of HLO as it is, and converts one of StableHLO."""
+    if not module.is_stablehlo:
+        return module
+    made = ending_of(session.submit(Job(_as_hlo, module), _SECONDS_TO_COMPILE)).last
+    if isinstance(made, ModuleText):
+        return made
+    cause = str(made or "it did not finish in time").strip()
+    at = re.search(r":(\d+):(\d+): (?:error: )?(.*)", cause)
+    raise InputError(
+        f"the installed XLA does not take this StableHLO: {at[3] if at else cause.splitlines()[0]}",
+        "write it with `jax.jit(f).lower(*args).as_text(debug_info=True)`",
+        Place(module.file, int(at[1]), int(at[2])) if at else Place(module.file),
+    )
+
+
 def _verdict(pair: Pair, result: CheckedModule | None) -> CheckedModule:
     text = f"{pair.before.file} => {pair.after.file}"
     result = result or CheckedModule(name="module", rule=text, types=(), verdict=Verdict.UNKNOWN)

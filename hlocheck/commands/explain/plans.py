@@ -42,7 +42,7 @@ class Code:
 
 @dataclass(frozen=True, eq=False)
 class Instruction:
-    """An op with its `code` or a shortcut, or a loop or conditional with its `bodies`. Values are numbered."""
+    """An op with `code` or a shortcut, or a loop or conditional with `bodies`. Values are numbered."""
 
     name: str
     inputs: tuple[int, ...]

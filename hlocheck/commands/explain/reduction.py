@@ -11,8 +11,8 @@ from itertools import islice
 import numpy as np
 
 from hlocheck.commands.explain.bench import Case
-from hlocheck.commands.explain.programs import Program, Step, Value
 from hlocheck.commands.explain.comparison import is_inexact
+from hlocheck.commands.explain.programs import Program, Step, Value
 from hlocheck.xla.installed.forking import Failure
 
 _FEWEST_STEPS_TO_GALLOP, _CONTEXT = 24, 24
@@ -104,7 +104,7 @@ def _where_numbers_end(case: Case, shows: Shows) -> Reduced | None:
 def reduced(
     cases: Sequence[Case], shows: Shows, is_known: bool = True, loses_a_nan: bool = False
 ) -> Reduced | None:
-    """If a large program `loses_a_nan` or an infinity when it is compiled, the search starts where that arises."""
+    """If compiling `loses_a_nan` or an infinity of a large program, the search starts where it arises."""
     if loses_a_nan and cases[0].bench.is_large and (quick := _where_numbers_end(cases[0], shows)):
         return quick
     if not (found := _first_wrong(cases, shows, is_known)):

@@ -27,7 +27,10 @@ from hlocheck.xla.installed.forking import Failure
 
 _MOST_STEPS_OF_A_SMALL_PROGRAM = 200
 _SECONDS_TO_EVALUATE = 120
-_EAGER_TOO = "The reference here is an eager call. The simplifier changes the result of that too, by rewriting single ops."
+_EAGER_TOO = (
+    "The reference here is an eager call. The simplifier changes the result of that too, "
+    "by rewriting single ops."
+)
 _LOOPS_COMPILED = (
     "Its loops are too long to run op by op, so in the reference each is compiled with the simplifier off."
 )
@@ -147,7 +150,7 @@ class _Inquiry:
         return (is_of_the_simplifier and self._against_an_eager_call(results, without)) or found
 
     def _against_an_eager_call(self, results: list[Array], without: Results) -> Explanation | None:
-        """The simplifier runs on single ops too. If it changes those, what `jit` adds may be another's doing."""
+        """The simplifier runs on single ops too. If it changes those, `jit` may add another's fault."""
         self._bench.is_eager, eager = True, replace(self._whole)
         with suppress(NoReference):
             if _any(self._whole.differences(eager.expected)) and _any(masks := eager.faults(results)):

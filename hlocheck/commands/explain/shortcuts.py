@@ -10,7 +10,8 @@ from hlocheck.commands.explain.comparison import Array
 Parameters = Mapping[str, Any]
 
 _ARITHMETIC = {
-    "add": np.add, "add_any": np.add, "sub": np.subtract, "mul": np.multiply, "div": np.divide, "sqrt": np.sqrt,
+    "add": np.add, "add_any": np.add, "sub": np.subtract, "mul": np.multiply, "div": np.divide,
+    "sqrt": np.sqrt,
     "square": np.square, "max": np.maximum, "min": np.minimum, "lt": np.less, "le": np.less_equal,
     "gt": np.greater, "ge": np.greater_equal, "eq": np.equal, "ne": np.not_equal,
 }  # fmt: skip

@@ -251,10 +251,10 @@ class _Parser:
 
     def module(self) -> Module:
         header = self._take(rf"HloModule\s+{_NAME}:?")
-        attributes = self._attributes()
-        while self._take(_TABLES):
-            while self._take(rf"\d+\s+(?:{STRING}|\{{[^{{}}]*\}})"):
-                pass
+        attributes, tables = self._attributes(), dict[str, dict[str, str]]()
+        while table := self._take(_TABLES):
+            while row := self._take(rf"(\d+)\s+({STRING}|\{{[^{{}}]*\}})"):
+                tables.setdefault(table[0].strip(), {})[row[1]] = row[2]
         entry = None
         while not (self._computations and self._take(r"\Z")):
             is_entry, computation = self._take(r"ENTRY(?![\w.-])"), self._computation()
@@ -265,7 +265,7 @@ class _Parser:
             self._computations[computation.name] = computation
             entry = computation if is_entry else entry
         name = header[1] if header else computation.name
-        return Module(name, self._source, self._computations, entry or computation, attributes)
+        return Module(name, self._source, self._computations, entry or computation, attributes, tables)
 
 
 def parse_module(text: str, file: str) -> Module:

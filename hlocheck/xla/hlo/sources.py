@@ -1,5 +1,6 @@
 """Holds modules as text, which is the form in which they are sent to a worker."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,8 @@ from hlocheck.xla.hlo.parser import parse_module
 from hlocheck.xla.hlo.program import Program, read_program
 from hlocheck.xla.hlo.reader import Reader
 
+_FUNCTION_OF_MLIR = re.compile(r'^[ \t]*(module\b[^\n"]*\{[ \t]*)?"?func\.func\b', re.MULTILINE)
+
 
 @dataclass(frozen=True)
 class ModuleText:
@@ -21,6 +24,10 @@ class ModuleText:
     @staticmethod
     def of(path: Path) -> "ModuleText":
         return ModuleText(read_text(path, MAX_HLO_BYTES), str(path))
+
+    @property
+    def is_stablehlo(self) -> bool:
+        return bool(_FUNCTION_OF_MLIR.search(self.text))
 
     def read(self, like: Program | None = None, compilation: str | None = None) -> Program:
         module = parse_module(self.text, self.file)

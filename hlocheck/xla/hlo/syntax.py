@@ -99,6 +99,7 @@ class Module:
     computations: dict[str, Computation]
     entry: Computation
     attributes: dict[str, str] = field(default_factory=dict)
+    tables: dict[str, dict[str, str]] = field(default_factory=dict)  # the rows of each debug table, by number
 
     def place(self, part: Instruction | Computation) -> Place:
         return self.source.place(part.offset)

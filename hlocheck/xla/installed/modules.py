@@ -1,12 +1,26 @@
-"""Runs the installed simplifier on a user's module."""
+"""Has the installed XLA convert or simplify a user's module."""
 
 from collections.abc import Iterator
+
+from jaxlib import _hlo, _jax
 
 from hlocheck.results.records import Crash
 from hlocheck.xla.hlo.crashes import crash_on
 from hlocheck.xla.hlo.sources import ModuleText, Pair
 from hlocheck.xla.installed.compiler import simplified
 from hlocheck.xla.installed.crashes import reduce_failure
+
+
+def as_hlo(module: ModuleText) -> Iterator[ModuleText | str]:
+    """Yields a module of StableHLO as XLA turns it into HLO, or why XLA refuses it."""
+    try:
+        computation = _jax.mlir.mlir_module_to_xla_computation(module.text, False, False)
+    except RuntimeError as error:
+        yield str(error)
+        return
+    options = _hlo.HloPrintOptions.short_parsable()
+    options.print_metadata = options.print_large_constants = True
+    yield ModuleText(computation.get_hlo_module().to_string(options), f"{module.file} (as HLO)")
 
 
 def simplify(module: ModuleText) -> Iterator[Pair | Crash | str]:
