@@ -20,6 +20,18 @@ def is_handler(function: Function) -> bool:
     return bool(HANDLER_NAME.fullmatch(function.name))
 
 
+def narrower_handlers(unit: Unit, general: Function) -> list[Function]:
+    """A handler of one op takes that op away from the general one of its class, unless it passes it on."""
+    return [
+        each
+        for each in unit.functions
+        if each.classes == general.classes
+        and is_handler(each)
+        and not any(map(HANDLER_NAME.fullmatch, unit.names_in(each).keys() - {each.name}))
+        and unit.code.count(each.name.encode(), each.start, each.end) == 1
+    ]
+
+
 def _takes_a_module(function: Function) -> bool:
     if function.name not in _DRIVERS or not function.is_member:
         return False

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from hlocheck.cpp.entries import GENERAL_HANDLERS, HANDLER_NAME
+from hlocheck.cpp.entries import GENERAL_HANDLERS, narrower_handlers
 from hlocheck.cpp.hlo import ARITY, ROOT, opcode_named
 from hlocheck.cpp.interpreter.declarations import Argument
 from hlocheck.cpp.interpreter.resolution import is_analysis
@@ -142,15 +142,7 @@ class Harvest:
         if handler.name not in GENERAL_HANDLERS:
             return Atom(Fact.OPCODE, ROOT, handled_opcode(handler))
         arities = {name: arity for arity, name in enumerate(GENERAL_HANDLERS[:2], 1)}
-        siblings = [each for each in self._unit.functions if each.classes == handler.classes]
-        # A handler of one op takes that op away from the general one, unless it passes it on.
-        taken = {
-            handled_opcode(each)
-            for each in siblings
-            if HANDLER_NAME.fullmatch(each.name)
-            and not any(map(HANDLER_NAME.fullmatch, self._unit.names_in(each).keys() - {each.name}))
-            and self._unit.code.count(each.name.encode(), each.start, each.end) == 1
-        }
+        taken = set(map(handled_opcode, narrower_handlers(self._unit, handler)))
         if handler.name in arities:
             taken |= {name for name, arity in ARITY.items() if arity != arities[handler.name]}
         return all_of(~Atom(Fact.OPCODE, ROOT, name) for name in sorted(taken))

@@ -89,7 +89,7 @@ class _Check:
         local, rules, reported = LocalRewrites(self._options, self._rule.requires), {}, time.monotonic()
         for difference in differences.each:
             origin = before.origins.get(difference.origin) if difference.origin else None
-            rules[difference] = local.add(difference, origin and python_line(before.module, origin))
+            rules[difference] = local.add(difference, python_line(before.module, origin) if origin else None)
             if time.monotonic() > reported + _SECONDS_BETWEEN_REPORTS:
                 self._rewrites = local.each
                 yield self._result(self._undecided(self._options.out_of_time))

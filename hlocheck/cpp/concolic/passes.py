@@ -101,5 +101,5 @@ class OneOfSeveral(_WholeFunction):
         if not is_handler(self.function):
             raise NotRead(f"several classes of the file define `{self.function.name}`")
         chosen = functions[world.choose(("visitor",), lambda: range(len(functions)))]
-        inputs.opcode(inputs.ROOT).restrict(opcodes_handled_by(chosen))
+        inputs.opcode(inputs.ROOT).restrict(opcodes_handled_by(unit, chosen))
         self.program.routine(chosen, unit).run(Frame(), [Cell(given(inputs.ROOT))])

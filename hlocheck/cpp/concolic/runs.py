@@ -21,9 +21,9 @@ from hlocheck.cpp.concolic.machine.values import Cell, Place, Unset, snapshot
 from hlocheck.cpp.concolic.machine.world import Crash, Fork, Knowledge, Limits, NotRead, Trail, world
 from hlocheck.cpp.concolic.models.instructions import effects, every_instruction, given, has_changes
 from hlocheck.cpp.concolic.models.options import Defaults
-from hlocheck.cpp.entries import GENERAL_HANDLERS
+from hlocheck.cpp.entries import GENERAL_HANDLERS, narrower_handlers
 from hlocheck.cpp.parsing.syntax import Syntax, declared_name, text
-from hlocheck.cpp.parsing.unit import Function
+from hlocheck.cpp.parsing.unit import Function, Unit
 from hlocheck.prover.smt.indices import Oracle, linked
 from hlocheck.prover.tensor.paths import DeadEnd
 from hlocheck.semantics.tensors.algebra import Condition, Truth
@@ -130,12 +130,15 @@ class Stretch:
     defaults: Defaults
 
 
-def opcodes_handled_by(handler: Function) -> tuple[str, ...]:
+def opcodes_handled_by(unit: Unit, handler: Function) -> tuple[str, ...]:
     """Those for which XLA's visitor may call it."""
     if handler.name not in GENERAL_HANDLERS:
         return (opcode_named(handler.name.removeprefix("Handle")),)
     arity = GENERAL_HANDLERS.index(handler.name) + 1
-    return tuple(x for x, op in ELEMENTWISE.items() if op.arity == arity) if arity < 3 else OPCODES
+    every = [x for x, op in ELEMENTWISE.items() if op.arity == arity] if arity < 3 else OPCODES
+    narrower = (x for x in narrower_handlers(unit, handler) if x.name not in GENERAL_HANDLERS[arity - 1 :])
+    taken = {opcode for each in narrower for opcode in opcodes_handled_by(unit, each)}
+    return tuple(each for each in every if each not in taken)
 
 
 class Handler:
@@ -162,7 +165,7 @@ class Handler:
 
     @cached_property
     def opcodes(self) -> tuple[str, ...]:
-        return opcodes_handled_by(self.function)
+        return opcodes_handled_by(self.program.unit, self.function)
 
     @cached_property
     def variables(self) -> list[str]:

@@ -203,6 +203,8 @@ def converted(type_: Type | None, value: Any) -> Any:
                 if is_view
                 else Span(converted(replace(type_, kind="vector"), value).items)
             )
+        case "vector" if isinstance(value, Braced) and [*map(type, value.items)] == [Iterator] * 2:
+            return constructed(type_, value.items)
         case "vector" | "array":
             items = [converted(inner[0], each) for each in elements(value)]
             missing = range(len(items), inner[1] if kind == "array" else 0)

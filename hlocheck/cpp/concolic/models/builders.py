@@ -13,7 +13,7 @@ from hlocheck.cpp.concolic.machine.containers import Optional, Range, Vector, el
 from hlocheck.cpp.concolic.machine.operators import concrete, decided, equal, integer
 from hlocheck.cpp.concolic.machine.registry import CLASSES, function, method, queries
 from hlocheck.cpp.concolic.machine.types import INT64, Type, converted
-from hlocheck.cpp.concolic.machine.values import NULLOPT, Lazy, Value, at, classified
+from hlocheck.cpp.concolic.machine.values import NULLOPT, Lazy, Value, at, classified, forced
 from hlocheck.cpp.concolic.machine.world import Crash, NotRead, world
 from hlocheck.cpp.concolic.models import shape_functions
 from hlocheck.cpp.concolic.models.element_types import is_of
@@ -21,7 +21,7 @@ from hlocheck.cpp.concolic.models.instructions import Computation, Instruction, 
 from hlocheck.cpp.concolic.models.literals import UNKNOWN, Literal, type_name, uniform
 from hlocheck.cpp.concolic.models.messages import Message, flattened
 from hlocheck.cpp.concolic.models.shapes import Shape
-from hlocheck.ir.types import Family
+from hlocheck.ir.types import TYPES, Family
 from hlocheck.semantics.tensors.algebra import both, product
 from hlocheck.semantics.tensors.shapes import ShapeError, equal_sizes, gathered
 
@@ -227,10 +227,13 @@ def _alike(what: str, *operands: Instruction) -> Shape:
 
 def elementwise_shape(opcode: Any, shapes: Sequence[Shape]) -> Shape:
     kind = classified(opcode, kind_of)
-    if kind in ("complex", "is-finite") or (kind == "part" and is_of(Family.COMPLEX, shapes[0].type)):
-        raise NotRead("the type that this elementwise op gives is not inferred")
     shape = _first_of_alike("MakeBinaryHlo", shapes)
-    return shape.with_type("pred") if kind == "compare" else shape
+    if kind == "part" and is_of(Family.COMPLEX, shape.type):
+        return shape.with_type(TYPES[forced(shape.type)].part.name)
+    if kind == "complex":
+        world.require(forced(shape.type) in ("f32", "f64"), "`MakeBinaryHlo` fails for this type")
+        return shape.with_type(str(TYPES[forced(shape.type)].whole))
+    return shape.with_type("pred") if kind in ("compare", "is-finite") else shape
 
 
 def _elementwise(opcode: Any, *operands: Any) -> Instruction:

@@ -355,6 +355,9 @@ def _outermost_tuple(instruction: Instruction) -> Struct:
     while is_op(instruction, ("get-tuple-element",)):
         path.insert(0, forced(instruction.attribute("tuple_index")))
         instruction = instruction.operand(0)
+        if instruction.name:
+            world.notes.add("No tuple holds another tuple.")
+            world.assume(not is_op(instruction, ("get-tuple-element",)))
     return tuple_of(instruction, Vector(path, INT64))
 
 

@@ -65,3 +65,4 @@ queries(
 )
 # Fuel stops a pass early only when a flag for debugging asks for that.
 queries("", {"ConsumeFuel": lambda *_: True, "HloPrintOptions": lambda: Opaque("options for printing")})
+queries("sdy", {"toStringView": lambda _: Opaque("a string")})

@@ -15,6 +15,7 @@ from hlocheck.cpp.concolic.models.instructions import (
     Instruction,
     every_instruction,
     given,
+    is_op,
     known_users,
     made,
     on_actual,
@@ -151,6 +152,7 @@ _OF_OWNERS = {
         lambda _, literal: made("constant", literal.shape, literal=literal)
     ),
     "RemoveInstruction": Model(_remove),
+    "IsSafelyRemovable": Model(lambda _, x: not is_op(x, ("parameter",))),
     "UpdateLayout": Model(lambda *_: None, is_query=True),
     "root_instruction": Model(lambda _: _root()),
     "parent": Model(lambda _: MODULE, is_query=True),

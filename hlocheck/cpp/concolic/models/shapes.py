@@ -6,9 +6,9 @@ from typing import Any, Self
 from hlocheck.cpp.concolic.graph import inputs
 from hlocheck.cpp.concolic.machine.containers import Vector, elements, numbers
 from hlocheck.cpp.concolic.machine.operators import concrete, decided, equal, integer, short_circuit
-from hlocheck.cpp.concolic.machine.registry import CLASSES, method, queries
+from hlocheck.cpp.concolic.machine.registry import CLASSES, function, method, queries
 from hlocheck.cpp.concolic.machine.types import BOOL, INT64, Type
-from hlocheck.cpp.concolic.machine.values import Lazy, Mutable, Opaque, at, forced, pointer_to, snapshot
+from hlocheck.cpp.concolic.machine.values import Lazy, Mutable, Opaque, at, forced, pointer_to, read, snapshot
 from hlocheck.cpp.concolic.machine.world import NotRead, world
 from hlocheck.semantics.tensors.algebra import Integer, Truth, both
 from hlocheck.semantics.tensors.shapes import equal_sizes
@@ -204,6 +204,7 @@ def _add_size(shape: Shape, size: Any, is_dynamic: Any = False) -> None:
     shape.become(Shape.of(shape.type, [*shape.sizes, integer(size)], layout))
 
 
+function("ShapeUtil::AppendMinorDimension")(lambda size, x: _add_size(read(x.target()), size))
 CLASSES["Shape"] = _new_shape
 CLASSES["Layout"] = lambda *order: fixed_layout(numbers(order[0]) if order else ())
 method(Shape, "set_element_type")(lambda x, type_: x.become(x.with_type(type_)))
