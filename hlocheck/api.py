@@ -254,18 +254,22 @@ def hunt(
     seed: int = 0,
     types: Words = _HUNT_TYPES,
     build: FilePath | None = None,
+    tensors: bool = False,
     **options: Any,
 ) -> Hunt:
     """Find the rewrites that the installed compiler performs, and verify them, in about `budget` seconds.
 
     `build` is the C++ of a simplifier on which to replay the corpus, in place of the installed one.
+    With `tensors`, it searches tensor programs for wrong results and crashes, whichever pass is at fault.
     """
     from hlocheck.commands.hunt.run import hunt_rewrites
 
     with _session(**options) as session:
         chosen = Loader(listed(types or _HUNT_TYPES)).overrides.types
+        if tensors and build:
+            raise InputError("--tensors searches only the installed compiler", "leave out --build")
         found = hunt_rewrites(
-            session, budget, seed, chosen, _running_build(session, build) if build else None
+            session, budget, seed, chosen, _running_build(session, build) if build else None, tensors
         )
         write_reproducers(session, found, found.crashes)
         return _finished(session, found)

@@ -213,12 +213,13 @@ def hunt(
     build: Annotated[
         Path | None, _path_option("FILE.cc", "Compile this simplifier, and replay the corpus on it.")
     ] = None,
+    tensors: Annotated[bool, Option("--tensors", help="Search tensor programs, through every pass.")] = False,
     verbose: Verbose = False,
     **options: Any,
 ) -> None:
     """Find the rewrites that the installed compiler performs, and verify them."""
     found = output.present(
-        lambda: api.hunt(budget, seed=seed, types=types or (), build=build, **options),
+        lambda: api.hunt(budget, seed=seed, types=types or (), build=build, tensors=tensors, **options),
         Hunt(rules=()),
         lambda found: hunt_lines(found, verbose) if found.expressions else (),
     )

@@ -55,7 +55,7 @@ def has_a_pass(unit: Unit) -> bool:
 def require_a_pass(unit: Unit, file: str) -> None:
     if not has_a_pass(unit):
         is_cpp = unit.functions or unit.is_well_formed
-        message = "the file has no pass in it, and no handler" if is_cpp else "the file is not C++"
+        message = "the file has no handler, and no pass in it" if is_cpp else "the file is not C++"
         hint = "give a source that defines a handler such as `HandleAdd`, `ExpandInstruction` or `RunImpl`"
         raise InputError(message, hint, FilePlace(file))
 

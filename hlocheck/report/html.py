@@ -96,6 +96,9 @@ def _entry(rule: RuleResult, ulps: int, draws_all: bool) -> _Entry:
 
 def _document(result: Result) -> _Document | None:
     match result:
+        case Hunt(tensors=True):
+            reports = _plain(hunt.tensor_lines(result, verbose=True))
+            return _Document("hunt", result.rules, [hunt.hunt_sentence(result)], appendix=reports)
         case Hunt():
             summary = [hunt.hunt_sentence(result), f"{text.tally(result)}.", hunt.corpus_sentence(result)]
             departures = hunt.departure_lines(result, verbose=True)

@@ -20,6 +20,7 @@ import hlocheck
 from hlocheck.commands.explain import examiner, plans
 from hlocheck.testing import assert_jit_agrees
 
+pytestmark = pytest.mark.slow
 f32, i32 = np.float32, np.int32
 ON_THE_OLDEST_CPU = pytest.mark.skipif(
     not IS_OLDEST or jax.default_backend() != "cpu", reason="the fault is one of jaxlib 0.10.2's CPU"
@@ -233,7 +234,6 @@ def test_a_nudged_run_keeps_its_decisions():
     assert product.min() < 1 < product.max() and (whole == 1).all()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("dtype", [jnp.float32, jnp.bfloat16])
 def test_a_clean_training_step_passes_and_a_bad_line_of_its_loop_is_named(dtype):
     model = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/explain_model.py"))

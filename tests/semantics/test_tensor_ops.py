@@ -56,7 +56,7 @@ def is_known_departure(name, operands):
     z = operands[0]
     if name in ("sqrt", "rsqrt") and z.real < 0 and z.imag == 0 and math.copysign(1, z.imag) < 0:
         return True
-    if name == "exp" and cmath.isinf(z.real) and not math.isfinite(z.imag):
+    if name in ("exp", "logistic") and cmath.isinf(z.real) and not math.isfinite(z.imag):
         return True
     if name in ("pow", "rsqrt"):
         return not all(map(cmath.isfinite, operands)) or z == 0

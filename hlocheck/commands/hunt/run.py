@@ -13,6 +13,7 @@ from typing import TypeVar
 from hlocheck.commands.building.builds import PassBuild
 from hlocheck.commands.hunt.expressions import Batch, expressions
 from hlocheck.commands.hunt.reduction import minimal, one_of_each_form, rules_of
+from hlocheck.commands.hunt.tensors.run import hunt_tensors
 from hlocheck.commands.verify import Verification
 from hlocheck.errors import InputError
 from hlocheck.ir.kinds import Level, Verdict
@@ -121,7 +122,12 @@ def _hunted(rule: Rule, result: RuleResult) -> HuntedRule:
 
 
 def hunt_rewrites(
-    session: Session, budget: float, seed: int, types: Sequence[ElementType], build: PassBuild | None = None
+    session: Session,
+    budget: float,
+    seed: int,
+    types: Sequence[ElementType],
+    build: PassBuild | None = None,
+    tensors: bool = False,
 ) -> Hunt:
     """With a build, the corpus is replayed on that, since it takes the options that jaxlib does not."""
     if not 0 < budget < math.inf:
@@ -130,6 +136,8 @@ def hunt_rewrites(
         raise InputError(
             f"cannot hunt at the type {unusable[0]}", "name floats or integers; `pred` comes with those"
         )
+    if tensors:
+        return hunt_tensors(session, budget, seed, types)
     rules, firings = list[Rule](), tuple[Firing, ...]()
     confirmer, hunter = Confirmer(session), _Hunter(session, budget)
     with session.interruptible():

@@ -9,7 +9,11 @@ import re
 import signal
 import tempfile
 from collections.abc import Callable
+from contextlib import closing, suppress
 from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -32,32 +36,67 @@ def gist(message: str) -> str:
     return " ".join(lines[:count])[:500]
 
 
-def failure_of(action: Callable[[], object]) -> Failure | None:
-    context = multiprocessing.get_context("fork")
-    receiver, sender = context.Pipe(duplex=False)
-    with tempfile.TemporaryFile() as log, receiver:
+class Child:
+    """Calls one function in a child process. The child stays up, and a new one is forked if it dies."""
 
-        def child() -> None:
-            os.dup2(log.fileno(), 2)
-            signal.signal(signal.SIGFPE, signal.SIG_DFL)  # a solver may have installed its own handler
-            try:
-                action()
-                sender.send(None)
-            except Exception as error:
-                sender.send(Failure(gist(str(error)), is_crash=False))
-            os._exit(0)
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+        self._process: BaseProcess | None = None
 
-        process = context.Process(target=child)
-        with sender:
-            process.start()
+    def _serve(self, pipe: Connection) -> None:
+        self._pipe.close()  # so that the child sees its parent go
+        os.dup2(self._log.fileno(), 2)
+        signal.signal(signal.SIGFPE, signal.SIG_DFL)  # a solver may have installed its own handler
+        with suppress(EOFError, OSError):
+            while True:
+                arguments = pipe.recv()
+                try:
+                    answer = self._function(*arguments)
+                except Exception as error:
+                    answer = Failure(gist(str(error)), is_crash=False)
+                pipe.send(answer)
+        os._exit(0)
+
+    def _started(self) -> BaseProcess:
+        if not self._process:
+            context = multiprocessing.get_context("fork")
+            self._log = tempfile.TemporaryFile()  # noqa: SIM115
+            self._pipe, other_end = context.Pipe()
+            self._process = context.Process(target=self._serve, args=(other_end,))
+            with other_end:
+                self._process.start()
+        return self._process
+
+    def __call__(self, *arguments: object, seconds: float | None = None) -> Any:
+        """Returns the function's result, or a `Failure`."""
+        process = self._started()
         try:
-            return receiver.recv()
-        except EOFError:
+            self._pipe.send(arguments)
+            if self._pipe.poll(seconds):
+                return self._pipe.recv()
+            message = f"it does not end in {seconds:g} s"
+        except (EOFError, ConnectionError):
             process.join()
-            log.seek(0)
+            self._log.seek(0)
             code = process.exitcode or 0
-            check = re.search(r"Check failed.*", log.read().decode(errors="replace"))
+            check = re.search(r"Check failed.*", self._log.read().decode(errors="replace"))
             how = signal.Signals(-code).name if code < 0 else f"exit code {code}"
-            return Failure(f"the process dies of {how}" + (f": {gist(check[0])}" if check else ""), True)
-        finally:
+            message = f"the process dies of {how}" + (f": {gist(check[0])}" if check else "")
+        self.close()
+        return Failure(message, is_crash=True)
+
+    def close(self) -> None:
+        if process := self._process:
+            process.kill()
             process.join()
+            self._process = None
+            self._pipe.close()
+            self._log.close()
+
+
+def failure_of(action: Callable[[], object]) -> Failure | None:
+    def without_its_result() -> None:
+        action()
+
+    with closing(Child(without_its_result)) as child:
+        return child()

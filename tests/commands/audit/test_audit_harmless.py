@@ -3,7 +3,7 @@
 import pytest
 from cpp_support import edited
 
-from hlocheck.commands.audit.changed_code import unread_in_pass
+from hlocheck.commands.audit.difference import compare_passes
 from hlocheck.commands.audit.versions import Version
 
 TWICE = "#define TWICE(a) a++; a++\n"
@@ -97,6 +97,6 @@ CASES = {
 @pytest.mark.parametrize(("source", "wrong", "right"), CASES.values(), ids=CASES)
 def test_only_the_harmless_twin_passes(source, wrong, right):
     def unread(edit):
-        return unread_in_pass(Version("a.cc", source), Version("a.cc", edited(source, *edit)))
+        return compare_passes(Version("a.cc", source), Version("a.cc", edited(source, *edit))).unread
 
     assert unread(wrong) and not unread(right)

@@ -1,4 +1,4 @@
-"""A change to another pass is not read, unless it is harmless. Any other file is only listed."""
+"""A change to a pass that cannot be run is not read, unless it is harmless. Other files are only listed."""
 
 import json
 
@@ -51,11 +51,11 @@ def audit(repo, files):
     return hlocheck.audit("change", repo=repo, confirm=False, jobs=1)
 
 
-def test_a_wrong_expander_does_not_pass(repo):
+def test_an_expander_that_does_not_say_what_it_matches_is_not_read(repo):
     result = audit(repo, {"xla/square_expander.cc": WRONG})
-    (code,) = result.unread
-    assert (result.exit_code, code.line) == (3, line_of("kAdd", WRONG))
-    assert result.passes == (code.file,) == ("xla/square_expander.cc",)
+    assert result.exit_code == 3 and line_of("kAdd", WRONG) in {each.line for each in result.unread}
+    assert any("InstructionMatchesPattern" in each.reason for each in result.unread)
+    assert {*result.passes} == {each.file for each in result.unread} == {"xla/square_expander.cc"}
 
 
 def test_its_harmless_twin_passes(repo):

@@ -33,7 +33,8 @@ EDITS = [
 @pytest.mark.parametrize(("name", "old", "new", "exit_code"), EDITS)
 def test_an_edit_of_a_pass_gets_its_exit_code(name, old, new, exit_code, tmp_path):
     (path,) = (each for each in xla_paths() if each.endswith(f"/{name}.cc"))
-    assert old in (source := xla_file(path))
+    source = xla_file(path)
+    assert old in source
     sides = (each.splitlines(keepends=True) for each in (source, source.replace(old, new)))
     (patch := tmp_path / "edit.diff").write_text(
         "".join(difflib.unified_diff(*sides, f"a/{path}", f"b/{path}"))

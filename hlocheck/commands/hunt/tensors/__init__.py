@@ -1,0 +1,1 @@
+"""`hunt --tensors`: searches small tensor programs for results that the installed compiler gets wrong."""
