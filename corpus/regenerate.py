@@ -15,6 +15,7 @@ from hlocheck.results.extract import Extraction
 COMMIT = "183fa00cb5d82384463a1a7aed1ab06bc9026974"
 FILE = "xla/hlo/transforms/simplifiers/algebraic_simplifier.cc"
 FOLDER = Path(__file__).parent / "xla"
+HEADING = f"# Extracted from XLA at {COMMIT[:10]} by `make corpus`. Do not edit.\n\n"
 
 
 def extract_reference(clone: str) -> Extraction:
@@ -25,7 +26,7 @@ def extract_reference(clone: str) -> Extraction:
     return extract_text(source, FILE, header)
 
 
-def _expecting(rule: Rule, result: hlocheck.RuleResult) -> Rule:
+def expecting(rule: Rule, result: hlocheck.RuleResult) -> Rule:
     kinds = dict.fromkeys(each.kind for each in result.findings if each.level is not Level.NOTE)
     return replace(rule, expect=tuple(map(Expectation, (result.verdict, *kinds))))
 
@@ -34,11 +35,10 @@ def main() -> None:
     clone = os.environ.get("HLOCHECK_XLA") or sys.exit("set HLOCHECK_XLA to a clone of XLA")
     extraction = extract_reference(clone)
     report = hlocheck.verify(extraction.rules, confirm=False)
-    rules = tuple(map(_expecting, extraction.rules, report.rules))
+    rules = tuple(map(expecting, extraction.rules, report.rules))
     for stale in FOLDER.glob("*.rule"):
         stale.unlink()
-    heading = f"# Extracted from XLA at {COMMIT[:10]} by `make corpus`. Do not edit.\n\n"
-    write_rules(replace(extraction, rules=rules), FOLDER, heading)
+    write_rules(replace(extraction, rules=rules), FOLDER, HEADING)
 
 
 if __name__ == "__main__":

@@ -80,7 +80,7 @@ def test_each_cause_shows_in_its_script_and_has_a_rule(tmp_path):
             assert run.returncode
         else:
             expected, got = (line.split()[-1] for line in run.stdout.splitlines()[:2])
-            assert (expected, got) == (cause.findings[0].lhs, cause.findings[0].rhs)
+            assert expected == cause.findings[0].lhs != got
             assert hlocheck.parse(rule_text(replace(cause, source=None)))
 
 

@@ -35,8 +35,9 @@ _MOST_NODES_OF_A_RULE = 60
 
 
 def features_of(program: Program) -> frozenset[str]:
-    """The ops of a program. A loop counts as one."""
-    return frozenset({*(each.op for each in program.steps), *["loop"] * bool(program.loop)})
+    """The ops that tell a program's cause from another. In a loop that must stay, any op would do."""
+    ops = frozenset(["loop"] if program.loop else (each.op for each in program.steps))
+    return ops - {"reshape", "broadcast", "transpose"} or ops
 
 
 def by_name(program: Program, parameters: tuple[Node, ...]) -> dict[Node, Node]:

@@ -21,7 +21,7 @@ from hlocheck.semantics.tensors.shapes import ShapeError
 from hlocheck.semantics.tensors.table import build
 
 S32 = TYPES["s32"]
-LARGEST_INPUT = 9
+_NUMBERS = range(-9, 10)
 MOST_OF_A_SMALL_TENSOR = 64
 _MOST_ELEMENTS, _MOST_READS, _MOST_STEPS = 1 << 16, 400, 5
 # Some kernels are used only for large arrays.
@@ -35,6 +35,7 @@ class Recipe:
     seed: int
     steps: tuple[tuple[str, int], ...]
     loop_seed: int | None = None
+    is_large: bool = False
 
 
 class _Drawing:
@@ -96,7 +97,7 @@ class _Drawing:
         if kind == "broadcast" and shape:
             axes = tuple(sorted(self.some(range(len(shape)))[: len(shape) - 1]))
             return movement.Broadcast(shape, axes).on(self.type, self.operand(tuple(shape[x] for x in axes)))
-        return self.given(self.type, shape, range(-LARGEST_INPUT, LARGEST_INPUT + 1), kind == "constant")
+        return self.given(self.type, shape, _NUMBERS, kind == "constant")
 
     def index(self, size: int) -> Node:
         if self.indices and self.random.random() < 0.25:
@@ -105,10 +106,10 @@ class _Drawing:
         self.indices.append(self.given(S32, (), edges, self.random.random() < 0.35))
         return self.indices[-1]
 
-    def first(self) -> Node:
-        is_large = self.random.random() < 0.12
-        small = tuple(self.size() for _ in range(self.one_of(1, 1, 2, 2, 2, 3, 3)))
-        return self.operand(self.random.choice(_LARGE_SHAPES) if is_large else small)
+    def first(self, is_large: bool) -> Node:
+        if is_large:
+            return self.given(self.type, self.random.choice(_LARGE_SHAPES), _NUMBERS)
+        return self.operand(tuple(self.size() for _ in range(self.one_of(1, 1, 2, 2, 2, 3, 3))))
 
     def slice(self, x: Node) -> Node:
         starts = tuple(
@@ -279,6 +280,11 @@ OPS: dict[str, Callable[[_Drawing, Node], Node]] = {
 }
 
 
+# Libraries have kernels for these on large arrays of floats. Those with more attributes count more.
+_OF_LIBRARIES = (*["reduce_window"] * 5, *["convolution"] * 4, "dot", "reduce")
+_SHARE_FOR_LIBRARIES = 0.45
+
+
 def terms_of(node: Node) -> int:
     """At most how many elements of each operand go into one of the result."""
     shapes = [each.shape for each in node.operands]
@@ -353,7 +359,7 @@ def _looped(program: Program, random: Random) -> Program:
 def program_of(recipe: Recipe, input_seed: int = 0) -> Program | None:
     """Returns None if no op fits, or if the program is too large to evaluate or may round."""
     drawing = _Drawing(recipe.type, recipe.seed, input_seed)
-    drawing.made.append(drawing.first())
+    drawing.made.append(drawing.first(recipe.is_large))
     for name, seed in recipe.steps:
         drawing.random = Random(seed)
         try:
@@ -375,11 +381,17 @@ def _step(random: Random, near: Sequence[tuple[str, int]]) -> tuple[str, int]:
 
 
 def fresh(random: Random, types: Sequence[ElementType]) -> Recipe:
+    if random.random() < _SHARE_FOR_LIBRARIES:
+        floats = [each for each in types if each.is_float]
+        one = random.choice(_OF_LIBRARIES), random.getrandbits(32)
+        return Recipe(random.choice([*types, *floats * 4]), random.getrandbits(32), (one,), is_large=True)
     steps = list[tuple[str, int]]()
     for _ in range(random.choice((1, 1, 2, 2, 2, 3, 3, 4))):
         steps.append(_step(random, steps[-2:]))
     loop_seed = random.getrandbits(32) if random.random() < 0.08 else None
-    return Recipe(random.choice(types), random.getrandbits(32), tuple(steps), loop_seed)
+    return Recipe(
+        random.choice(types), random.getrandbits(32), tuple(steps), loop_seed, random.random() < 0.1
+    )
 
 
 def varied(random: Random, recipe: Recipe) -> Recipe:

@@ -51,9 +51,11 @@ class _Round:
             return False
         if cause.failure != kind_of_failure(fault.message) or not cause.features <= features_of(program):
             return False
-        if cause.failure or not cause.compiler_pass:
-            return bool(cause.failure) or cause.features == features_of(program)
-        return self._compiler.is_right(program, without(cause.compiler_pass), fault)
+        if cause.failure or cause.features != features_of(program):
+            return bool(cause.failure)
+        return not cause.compiler_pass or self._compiler.is_right(
+            program, without(cause.compiler_pass), fault
+        )
 
     def _note(self, program: Program, fault: Fault) -> None:
         causes = self._known.causes + self.news.causes
