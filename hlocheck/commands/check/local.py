@@ -160,6 +160,9 @@ class LocalRewrites:
         return replace(rule, lhs=substituted(rule.lhs, folds), rhs=substituted(rule.rhs, folds))
 
     def _record(self, rule: Rule, result: TypeResult) -> None:
+        if result.is_met is False:
+            reason = result.fault or "no input was found for it"
+            result = nothing_decided(Policy(rule, self._options), result.type, reason)
         if any(isinstance(each, Body) for node in walk(rule.lhs, rule.rhs) for each in node.attributes):
             result = replace(result, assumptions=(*result.assumptions, ORDER_OF_A_REDUCER))
         merged = merge(rule, [result], _LONGEST_TEXT)

@@ -119,6 +119,10 @@ def _with_arguments(interface: Interface, body: str) -> Interface:
     """A number or a `bool` can be set by its name. Any other argument keeps its default, or is empty."""
     parameters = _parameters(interface.pass_class, body)
     plain = {name: (type_, default) for type_, name, default in parameters if re.fullmatch(_NUMBER, type_)}
+    nested = set(re.findall(r"\b(?:using|enum|class|struct)\s+(\w+)\s*[={]", body)) - {interface.pass_class}
+    parameters = [
+        (f"{interface.pass_class}::" * (x.rstrip("& ") in nested) + x, y, z) for x, y, z in parameters
+    ]
     return replace(
         interface,
         setters=tuple((name, type_) for name, (type_, _) in plain.items()),
