@@ -45,6 +45,10 @@ def test_the_rewrite_its_line_and_a_workaround_are_named(name):
     if not changes_under_jit(function, arguments):
         assert not explanation.differs or explanation.only_rounding
         return
+    if jax.default_backend() == "gpu" and explanation.jit_without_simplifier == explanation.jit:
+        # There a later stage makes some of these rewrites too.
+        assert explanation.cause == "other" and "optimization_barrier" in explanation.workarounds[0]
+        return
     (rule,) = explanation.rules
     assert (explanation.differs, explanation.cause) == (True, "simplifier")
     assert all(op in rule.rule for op in ops.split()) and len(rule.rule) < 250

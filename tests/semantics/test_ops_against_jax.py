@@ -30,6 +30,8 @@ def is_known_departure(name, node, operands):
         if not type_.has_infinity and all(abs(each) == 0.5 for each in operands):
             return True
         return max(map(abs, operands)) == type_.largest  # JAX's formula does not overflow there
+    if name == "logistic" and type_.name == "f32" and jax.default_backend() == "gpu":
+        return operands[0] < -88  # exp(-x) overflows, so a result that is subnormal becomes 0
     # JAX computes it as 1 / (1 + exp(-x)) in the type itself, where the overflow of exp is a NaN.
     return name == "logistic" and not type_.has_infinity and operands[0] < -6
 

@@ -100,7 +100,10 @@ class Compiler(closing[Child]):
 
     def result(self, program: Program, options: dict[str, Any] | None) -> Array | Failure:
         arrays = list(program.arrays.values())
-        return self._child(self._platform, program.source, arrays, options, seconds=_SECONDS_A_PROGRAM)
+        result = self._child(self._platform, program.source, arrays, options, seconds=_SECONDS_A_PROGRAM)
+        if isinstance(result, Failure) and result.is_internal:
+            self._child.close()  # after an error on a GPU, every later program would fail too
+        return result
 
     def watched(self, program: Program, *twins: Program) -> Outcome:
         """The `twins` differ from the program only in their inputs, so it is compiled once."""

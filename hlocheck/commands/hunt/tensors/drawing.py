@@ -26,6 +26,8 @@ MOST_OF_A_SMALL_TENSOR = 64
 _MOST_ELEMENTS, _MOST_READS, _MOST_STEPS = 1 << 16, 400, 5
 # Some kernels are used only for large arrays.
 _LARGE_SHAPES = ((64, 64), (32, 130), (257, 16), (16, 16, 17), (4, 32, 33), (2, 8, 16, 16), (4100,))
+# A window's strides, low and high padding, and two dilations. The first value of each is the plain one.
+_LAYOUT = ((1, 2, 2, 3), *[(0, 1, 2, 3, -1, -1, -2)] * 2, *[(1, 2, 2, 3)] * 2)
 _SIZES = (1, 1, 2, 2, 2, 3, 3, 4, 5)
 
 
@@ -221,9 +223,13 @@ class _Drawing:
         )
 
     def _layout(self, rank: int) -> tuple[Ints, Ints, Ints, Ints, Ints]:
-        low, high = (self.each(rank, 0, 1, 1, 2, 3, -1) for _ in range(2))
-        base, window = (self.each(rank, 1, 1, 2, 3) for _ in range(2))
-        return self.each(rank, 1, 2, 2, 3), low, high, base, window
+        """Few attributes are odd at once, since a special kernel is chosen only if the rest are plain."""
+        odd = self.random.sample(range(len(_LAYOUT)), self.one_of(1, 1, 1, 2, 2, 3, 5))
+        strides, low, high, base, window = (
+            tuple(self.random.choice(values) if at in odd else values[0] for _ in range(rank))
+            for at, values in enumerate(_LAYOUT)
+        )
+        return strides, low, high, base, window
 
     def reduce_window(self, x: Node) -> Node:
         (name, identity), rank = self._reducer(), len(x.shape)
@@ -247,7 +253,7 @@ class _Drawing:
     def convolution(self, x: Node) -> Node:
         if len(x.shape) < 3:
             x = movement.Reshape((1,) * (3 - len(x.shape)) + x.shape).on(x.type, x)
-        groups = self.random.choice([(1, 1), (1, 1), (max(x.shape[1], 1), 1), (1, max(x.shape[0], 1))])
+        groups = self.random.choice([*[(1, 1)] * 6, (max(x.shape[1], 1), 1), (1, max(x.shape[0], 1))])
         space = [self.one_of(1, 2, 2, 3, max(each, 1)) for each in x.shape[2:]]
         kernel = self.operand((max(groups) * self.one_of(1, 1, 2), x.shape[1] // groups[0], *space))
         strides, low, high, base, window = self._layout(len(space))
