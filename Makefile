@@ -33,6 +33,7 @@ benchmark: $(VENV)/installed
 	$(BIN)/python benchmarks/module_growth.py
 	$(BIN)/python benchmarks/against_z3.py
 	$(BIN)/python benchmarks/tensor_ranks.py
+	$(BIN)/python benchmarks/explain_model.py
 
 # HLOCHECK_XLA names a clone of XLA.
 corpus: $(VENV)/installed

@@ -152,5 +152,6 @@ def test_a_damaged_report_is_refused(data, words):
 
 @pytest.mark.skipif(jax.default_backend() == "gpu", reason="this machine has a GPU")
 def test_a_missing_gpu_is_bad_input_and_not_a_run_on_the_cpu():
-    result = run_cli("verify", "-e", "A => A", "--device", "gpu")
-    assert result.returncode == 2 and "no GPU" in result.stderr and "exact" not in result.stdout
+    result = run_cli("verify", "-e", "A => A", "-e", "A + 1 => A", "--type", "s32", "--device", "gpu")
+    assert "unsound" in result.stdout and "CPU" not in result.stdout
+    assert result.returncode == 2 and "no GPU" in result.stderr and "exact" in result.stdout

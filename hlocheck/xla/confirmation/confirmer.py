@@ -5,7 +5,6 @@ import os
 import platform
 import threading
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
@@ -28,6 +27,8 @@ from hlocheck.xla.confirmation.status import Measurement
 from hlocheck.xla.confirmation.trials import Trial, trial_of_rule
 
 _SECONDS_A_RUN = 60
+_NO_CUDA = "Unable to initialize backend 'cuda'"
+_GPU_FAILS = "JAX cannot start on the GPU, which may be out of memory"
 _DISTRIBUTIONS = ("jax", "jaxlib", "jax-cuda12-plugin", "jax-cuda13-plugin", "tensorflow", "tensorflow-cpu")
 _SETTINGS = ("XLA_", "JAX_", "TF_", "CUDA_", "NVIDIA_")
 
@@ -76,7 +77,8 @@ class Confirmer:
             self._workers["jit_without_simplifier"] = session.worker(environment | {"XLA_FLAGS": flags})
         self._locks = {worker: threading.Lock() for worker in self._workers.values()}
         self._setup: object = None
-        self._machines: list[Run] = []
+        self._machines: list[Run] | None = None
+        self._observer = session.observer
         if (
             options.confirm
             and options.framework is Framework.TENSORFLOW
@@ -84,7 +86,11 @@ class Confirmer:
         ):
             raise missing_extra("TensorFlow", "tensorflow")
         if options.confirm and options.device is Device.GPU:
-            _ = self.machines
+            try:
+                _ = self.machines
+            except InputError as error:
+                session.report(error.problem)
+                self._machines = []  # the verdicts need no device
 
     def _ask(self, worker: Worker, job: Job[Item]) -> list[Item]:
         with self._locks[worker]:
@@ -94,8 +100,12 @@ class Confirmer:
         """Loads the framework while the verifier works."""
 
         def load(worker: Worker) -> None:
-            with suppress(WorkerFailed):
+            try:
                 self._ask(worker, Job(_list_machines, self._options))
+            except WorkerFailed as failure:
+                # JAX raises this only once, and then goes on with the CPU.
+                if _NO_CUDA in str(failure) and self._options.device is Device.AUTO:
+                    self._observer.note(f"{_GPU_FAILS}, so only the CPU is used")
 
         for worker in self._locks if self._options.confirm else ():
             threading.Thread(target=load, args=(worker,), daemon=True).start()
@@ -114,6 +124,10 @@ class Confirmer:
         except WorkerFailed as failure:
             if failure.is_own:
                 raise
+            if _NO_CUDA in str(failure):
+                raise InputError(
+                    _GPU_FAILS, "see `nvidia-smi` for what uses it, or use --device cpu"
+                ) from None
             message = f"{framework.title_} does not start: {failure}"
             raise InputError(message, "reinstall it, or use --no-confirm") from None
         if not found:
@@ -125,9 +139,8 @@ class Confirmer:
     @property
     def machines(self) -> list[Run]:
         """A blank `Run` for each machine, with only the device and the versions filled in. A GPU is first."""
-        self._machines = self._machines or self._cache.remembered(
-            self._key(self._options.device), self._find_machines
-        )
+        if self._machines is None:
+            self._machines = self._cache.remembered(self._key(self._options.device), self._find_machines)
         return self._machines
 
     def confirm(self, rule: Rule, result: RuleResult) -> RuleResult:
