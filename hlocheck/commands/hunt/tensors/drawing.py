@@ -234,7 +234,9 @@ class _Drawing:
     def reduce_window(self, x: Node) -> Node:
         (name, identity), rank = self._reducer(), len(x.shape)
         sizes = tuple(self.one_of(1, 1, 2, 2, 3, max(each, 1)) for each in x.shape)
-        return reductions.ReduceWindow(sizes, name, *self._layout(rank)).on(x.type, x, identity)
+        strides, low, high, base, window = self._layout(rank)
+        strides = self.random.choice((strides, sizes))  # as in pooling
+        return reductions.ReduceWindow(sizes, name, strides, low, high, base, window).on(x.type, x, identity)
 
     def cumsum(self, x: Node) -> Node:
         return reductions.CumulativeSum(self.some(range(len(x.shape)), 1)[0], 0, self.one_of(0, 1)).on(
