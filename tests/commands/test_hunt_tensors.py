@@ -35,7 +35,7 @@ def test_every_kind_of_op_is_drawn_and_inputs_vary_without_the_source():
     ops = {each.op for program in drawn for each in program.steps}
     assert ops >= drawing.OPS.keys() - {"arithmetic", "division"} | {"iota", "rem", "mul"}
     assert any(each.loop for each in drawn)
-    recipe = drawing.Recipe(S32, 1, (("dynamic_slice", 2), ("gather", 3)))
+    recipe = drawing.Recipe(S32, 1, (("dynamic_slice", 2), ("reverse", 3)), is_large=True)
     first, second = (drawing.program_of(recipe, seed) for seed in range(2))
     assert first.source == second.source and first.spelled_inputs != second.spelled_inputs
 

@@ -45,7 +45,7 @@ def _indices(shape: tuple[int, ...]) -> list[tuple[int, ...]]:
     chosen = (
         range(count)
         if count <= _MOST_ELEMENTS
-        else (count - 1, 0, *random.integers(0, count, _MOST_ELEMENTS))
+        else (count - 1, 0, count - 2, 1, count - 3, 2, *random.integers(0, count, _MOST_ELEMENTS - 6))
     )
     return [tuple(map(int, np.unravel_index(each, shape))) for each in chosen]
 
@@ -88,11 +88,13 @@ def _departures(number: int, sample: Sample, has_tf32: bool) -> Iterator[Departu
     arrays = {x.label: y for x, y in zip(program.parameters, sample.operands, strict=True)}
     for output, (node, result) in enumerate(zip(program.results, sample.results, strict=True)):
         reads = 0
+        # Windows go wrong at their edges, so more of their elements are looked at.
+        has_windows = any(each.op in ("convolution", "reduce_window") for each in nodes)
         for index in _indices(node.shape):
             expected, count = _departs(node, arrays, index, result[index], has_tf32)
             if expected is not None:
                 yield Departure(number, output, index, spelled(expected), spelled(result[index]))
-            if (reads := reads + count + 4) > _MOST_READS:
+            if (reads := reads + count + 4) > _MOST_READS * (8 if has_windows else 1):
                 break
 
 

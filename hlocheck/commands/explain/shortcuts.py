@@ -64,5 +64,5 @@ def by_numpy(name: str, parameters: Parameters, operands: list[Array], flushes: 
         return np.asarray(_MOVING[name](parameters, *operands))
     if name == "convert_element_type":
         return operands[0].astype(parameters["new_dtype"])
-    flush = _flushed if flushes else np.asarray
+    flush: Callable[[Array], Array] = _flushed if flushes else np.asarray
     return flush(np.asarray(_ARITHMETIC[name](*map(flush, operands))))
