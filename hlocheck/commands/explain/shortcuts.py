@@ -9,7 +9,7 @@ from hlocheck.commands.explain.comparison import Array
 
 Parameters = Mapping[str, Any]
 
-_ARITHMETIC = {
+_ARITHMETIC: dict[str, Callable[..., Array]] = {
     "add": np.add, "add_any": np.add, "sub": np.subtract, "mul": np.multiply, "div": np.divide,
     "sqrt": np.sqrt,
     "square": np.square, "max": np.maximum, "min": np.minimum, "lt": np.less, "le": np.less_equal,
