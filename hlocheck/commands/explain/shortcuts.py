@@ -64,5 +64,6 @@ def by_numpy(name: str, parameters: Parameters, operands: list[Array], flushes: 
         return np.asarray(_MOVING[name](parameters, *operands))
     if name == "convert_element_type":
         return operands[0].astype(parameters["new_dtype"])
-    flush: Callable[[Array], Array] = _flushed if flushes else np.asarray
-    return flush(np.asarray(_ARITHMETIC[name](*map(flush, operands))))
+    if not flushes:
+        return np.asarray(_ARITHMETIC[name](*operands))
+    return _flushed(np.asarray(_ARITHMETIC[name](*map(_flushed, operands))))
