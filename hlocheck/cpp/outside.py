@@ -26,12 +26,8 @@ Doubt = tuple[int, str]
 def _driving_functions(unit: Unit) -> list[Function]:
     """The drivers that are not run as entries, and the functions that they call other than handlers."""
     entries = entries_of(unit)
-    found = [each for each in unit.functions if each.name in _DRIVERS and each not in entries]
-    found = [
-        each
-        for each in found
-        if each not in set(unit.reachable_from(x for x in entries if x.name in _DRIVERS))
-    ]
+    run = {*entries, *unit.reachable_from(x for x in entries if x.name in _DRIVERS)}
+    found = [each for each in unit.functions if each.name in _DRIVERS and each not in run]
     for function in found:
         callees = (each for name in unit.names_in(function) for each in unit.overloads(name))
         found += [each for each in callees if each not in found and not HANDLER_NAME.fullmatch(each.name)]

@@ -172,7 +172,8 @@ class _Driving:
 
 def why_not_one_by_one(unit: Unit, driver: Function) -> str | None:
     """Returns the first reason that a run on one instruction may not stand for a run on a module."""
-    reachable = [each for each in unit.functions if each.node and each in set(unit.reachable_from([driver]))]
+    called = set(unit.reachable_from([driver]))
+    reachable = [each for each in unit.functions if each.node and each in called]
     work = [(x, False) for x in reachable if re.search(_LISTING.encode(), unit.code[x.start : x.end])]
     for function, given_lists in work:
         driving = _Driving(unit, function, given_lists)

@@ -10,7 +10,14 @@ from typing import Any
 import jax
 import numpy as np
 
-from hlocheck.commands.explain.comparison import Array, Tolerance, beyond_rounding, plainly_wrong, unequal
+from hlocheck.commands.explain.comparison import (
+    Array,
+    Tolerance,
+    any_marked,
+    beyond_rounding,
+    plainly_wrong,
+    unequal,
+)
 from hlocheck.commands.explain.examiner import Examiner
 from hlocheck.commands.explain.machine import Machine, Options
 from hlocheck.commands.explain.plans import Code, Instruction, Plan
@@ -119,8 +126,9 @@ class Bench:
         ends = step.name, self._numbered(step.inputs), self._numbered(step.outputs)
         if step.bodies and step.equation.params.get("length") != 0:
             return Instruction(*ends, None, tuple(map(self.plan_of, step.bodies)), loop_numbers(step))
-        numbers = {x: y for x, y in step.equation.params.items() if x in PARAMETERS and self._is_short(step)}
-        code = None if self._is_short(step) else self._op_code(step)
+        is_short = self._is_short(step)
+        numbers = {x: y for x, y in step.equation.params.items() if x in PARAMETERS and is_short}
+        code = None if is_short else self._op_code(step)
         return Instruction(*ends, code, (), numbers | {"is_elementwise": _is_elementwise(step)})
 
     def _is_short(self, step: Step) -> bool:
@@ -222,7 +230,7 @@ class Case:
     def faults(self, results: list[Array]) -> list[Array]:
         """Marks the elements that are off by more than rounding. If some plainly are, it marks only those."""
         plain = list(map(plainly_wrong, self.expected, results))
-        if any(each.any() for each in plain):
+        if any_marked(plain):
             return plain
         differing = sum(int(each.sum()) for each in self.differences(results))
         self._spread = self._spread or [np.zeros(each.shape) for each in self.expected]

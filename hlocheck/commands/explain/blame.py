@@ -14,10 +14,10 @@ from jax.extend import core
 
 from hlocheck.commands.explain.bench import Case, NoReference, Results
 from hlocheck.commands.explain.calling import Traced
-from hlocheck.commands.explain.comparison import Array, first, is_inexact
+from hlocheck.commands.explain.comparison import Array, any_marked, first, is_inexact
 from hlocheck.commands.explain.lines import Call, with_barriers
 from hlocheck.commands.explain.own_check import Sample, gives
-from hlocheck.commands.explain.passes import SIMPLIFIER_PASS, mending, passes_run_on, without
+from hlocheck.commands.explain.passes import mending, passes_run_on
 from hlocheck.commands.explain.plans import Code
 from hlocheck.commands.explain.reduction import Reduced, reduced, set_off_by
 from hlocheck.commands.explain.reproducers import Reproducer
@@ -27,7 +27,7 @@ from hlocheck.results.records import Source
 from hlocheck.runtime.executors import ending_of
 from hlocheck.runtime.jobs import Job
 from hlocheck.runtime.session import Session
-from hlocheck.xla.installed.compiler import dumping_to
+from hlocheck.xla.installed.compiler import SIMPLIFIER_PASS, dumping_to, without
 from hlocheck.xla.installed.forking import Failure
 
 _MOST_STEPS_TO_SEARCH_WHOLE, _MOST_BARRIERS = 300, 3
@@ -69,13 +69,11 @@ class Blame:
     def _is_wrong(self, case: Case, results: Results) -> bool:
         if self._fails or isinstance(results, Failure):
             return self._fails and isinstance(results, Failure)
-        return any(each.any() for each in self.marks(case, results))
+        return any_marked(self.marks(case, results))
 
     def _is_right(self, case: Case, results: Results) -> bool:
         with suppress(NoReference):
-            return not isinstance(results, Failure) and not any(
-                each.any() for each in self.marks(case, results)
-            )
+            return not isinstance(results, Failure) and not any_marked(self.marks(case, results))
         return self._fails  # an op that cannot be run alone has no right result
 
     def _whole_without(self, name: str) -> Results:

@@ -69,6 +69,10 @@ def far_apart(a: Array, b: Array) -> Array:
     return beyond_rounding(a, b, 0, Tolerance(rtol))
 
 
+def any_marked(masks: list[Array]) -> bool:
+    return any(each.any() for each in masks)
+
+
 def first(mask: Array) -> tuple[int, ...]:
     return tuple(map(int, np.argwhere(mask)[0]))
 

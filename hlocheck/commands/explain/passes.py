@@ -8,20 +8,15 @@ from hlocheck.commands.explain.bench import Bench, Results
 from hlocheck.commands.explain.comparison import Array
 from hlocheck.commands.explain.plans import Code
 from hlocheck.xla.hlo.dumps import passes_in
+from hlocheck.xla.installed.compiler import dumping_passes_to, without
 
-SIMPLIFIER_PASS = "algsimp"
 _LAST_PASSES = 3
-
-
-def without(name: str) -> dict[str, str]:
-    return {"xla_disable_hlo_passes": name}
 
 
 def passes_run_on(bench: Bench, code: Code, arguments: list[Array], fails: bool) -> list[str]:
     """Lists the passes that change the program, in order. If compiling `fails`, it lists the last few."""
     with tempfile.TemporaryDirectory() as folder:
-        # For the pattern `.*` alone, XLA dumps only after a pass that changes something.
-        bench.run(code, arguments, {"xla_dump_to": folder, "xla_dump_hlo_pass_re": ".+" if fails else ".*"})
+        bench.run(code, arguments, dumping_passes_to(folder, even_idle_ones=fails))
         ended, started = passes_in(Path(folder))
     return list(dict.fromkeys(started[::-1][:_LAST_PASSES] if fails else ended))
 

@@ -11,7 +11,7 @@ from itertools import islice
 import numpy as np
 
 from hlocheck.commands.explain.bench import Case
-from hlocheck.commands.explain.comparison import is_inexact
+from hlocheck.commands.explain.comparison import any_marked, is_inexact
 from hlocheck.commands.explain.programs import Program, Step, Value
 from hlocheck.xla.installed.forking import Failure
 
@@ -124,10 +124,10 @@ def set_off_by(found: Reduced) -> Reduced:
         head = case.of(program.between(0, end))
         if step in program.fixed or isinstance(results := head.compiled({}), Failure):
             continue
-        if any(each.any() for each in head.differences(results)):
+        if any_marked(head.differences(results)):
             known = case.values | dict(zip(head.program.outputs, results, strict=True))
             tail = program.part(set(program.steps[end:]), program.outputs)
             ending = Case(case.bench, tail, [known[each] for each in tail.inputs]).expected
-            if any(each.any() for each in case.faults(ending)):
+            if any_marked(case.faults(ending)):
                 return replace(found, step=step)
     return found

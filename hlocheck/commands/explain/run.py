@@ -14,7 +14,7 @@ from jax.extend import core
 from hlocheck.commands.explain.bench import Bench, Case, NoReference, Results
 from hlocheck.commands.explain.blame import Blame
 from hlocheck.commands.explain.calling import Traced, traced
-from hlocheck.commands.explain.comparison import Array, Tolerance, first, spelled
+from hlocheck.commands.explain.comparison import Array, Tolerance, any_marked, first, spelled
 from hlocheck.commands.explain.own_check import Departure, Sample, first_departure
 from hlocheck.commands.explain.programs import Program, Step, as_stored, program_of
 from hlocheck.commands.explain.reproducers import Reproducer
@@ -34,10 +34,6 @@ _EAGER_TOO = (
 _LOOPS_COMPILED = (
     "Its loops are too long to run op by op, so in the reference each is compiled with the simplifier off."
 )
-
-
-def _any(masks: list[Array]) -> bool:
-    return any(each.any() for each in masks)
 
 
 class _Inquiry:
@@ -88,7 +84,7 @@ class _Inquiry:
             program, [sample.operands[at] for at in places], self._bench.platform,
             departure.output, departure.index, expected=departure.expected,
         )  # fmt: skip
-        found = replace(self._blank, differs=_any(self._whole.differences(results)))
+        found = replace(self._blank, differs=any_marked(self._whole.differences(results)))
         return replace(
             found, wrong_without_jit=True, cause=OTHER, reason=fault, python=step.python_line
         ).reproduced_by(reproducer)
@@ -105,16 +101,11 @@ class _Inquiry:
     def _of_tracing(self) -> Explanation | None:
         """Calls a small function in earnest, since it may do something else when it is traced."""
         whole = self._whole
+        if self._bench.is_large or self._blank.notes or self._code.local:
+            return None
         # Such a call compiles ops that the program does not need, too.
         every = program_of(self._traced.closed, keeps_all=True)
-        if (
-            self._bench.is_large
-            or self._blank.notes
-            or self._code.local
-            or any(each.bodies for each in every.steps)
-        ):
-            return None
-        if self._bench.survives(self._bench.op_codes(every), {}):
+        if any(each.bodies for each in every.steps) or self._bench.survives(self._bench.op_codes(every), {}):
             return None
         with jax.disable_jit():
             called = list(map(as_stored, self._traced.flat(*self._traced.arguments)))
@@ -123,7 +114,7 @@ class _Inquiry:
             return replace(
                 self._blank, differs=True, cause=OTHER, reason=reason.format("gives other shapes or types")
             )
-        if not _any(masks := whole.faults(called)):
+        if not any_marked(masks := whole.faults(called)):
             return None
         return replace(
             self._at(masks, eager=called, jit=whole.expected),
@@ -134,10 +125,10 @@ class _Inquiry:
     def _of_results(self, results: list[Array], minds_rounding: bool) -> Explanation:
         whole = self._whole
         self._bench.status("telling rounding from faults")
-        only_rounding = not _any(masks := whole.faults(results))
+        only_rounding = not any_marked(masks := whole.faults(results))
         if only_rounding and (untraced := self._of_tracing()):
             return untraced
-        if not _any(masks := whole.differences(results) if only_rounding else masks):
+        if not any_marked(masks := whole.differences(results) if only_rounding else masks):
             return self._blank
         if only_rounding and not minds_rounding:
             return replace(self._blank, differs=True, only_rounding=True)
@@ -153,7 +144,9 @@ class _Inquiry:
         """The simplifier runs on single ops too. If it changes those, `jit` may add another's fault."""
         self._bench.is_eager, eager = True, replace(self._whole)
         with suppress(NoReference):
-            if _any(self._whole.differences(eager.expected)) and _any(masks := eager.faults(results)):
+            if any_marked(self._whole.differences(eager.expected)) and any_marked(
+                masks := eager.faults(results)
+            ):
                 found = self._at(masks, eager=eager.expected, jit=results, jit_without_simplifier=without)
                 blame = Blame(self._session, self._traced, eager, self._code, results, only_rounding=False)
                 found = blame.added_to(replace(found, notes=(*found.notes, _EAGER_TOO)))

@@ -14,9 +14,21 @@ from hlocheck.xla.hlo.dumps import steps_in
 from hlocheck.xla.hlo.text import for_jaxlib
 from hlocheck.xla.installed.forking import Failure, failure_of
 
-WITHOUT_SIMPLIFIER = {"xla_disable_hlo_passes": "algsimp"}
+SIMPLIFIER_PASS = "algsimp"
 # jaxlib 0.10.2 enables a pass only through its pipeline.
 _SIMPLIFICATION_ONLY = {"xla_enable_hlo_passes_only": "simplification"}
+
+
+def without(name: str) -> dict[str, str]:
+    return {"xla_disable_hlo_passes": name}
+
+
+WITHOUT_SIMPLIFIER = without(SIMPLIFIER_PASS)
+
+
+def dumping_passes_to(folder: str, even_idle_ones: bool) -> dict[str, object]:
+    """For the pattern `.*` alone, XLA dumps only after a pass that changes something."""
+    return {"xla_dump_to": folder, "xla_dump_hlo_pass_re": ".+" if even_idle_ones else ".*"}
 
 
 def dumping_to(folder: Path | str) -> dict[str, object]:

@@ -9,7 +9,7 @@ import jax
 import jaxlib.version
 import numpy as np
 
-from hlocheck.commands.hunt.tensors.compiler import Compiler, Fault, differ, without
+from hlocheck.commands.hunt.tensors.compiler import Compiler, Fault, differ
 from hlocheck.commands.hunt.tensors.programs import Program, literal
 from hlocheck.commands.hunt.tensors.search import Cause
 from hlocheck.commands.hunt.tensors.shrinking import kind_of_failure
@@ -29,6 +29,7 @@ from hlocheck.semantics.tensors.movement import Broadcast, Reshape, Slice
 from hlocheck.semantics.tensors.table import OPAQUE, build
 from hlocheck.xla.hlo.sources import ModuleText
 from hlocheck.xla.hlo.writer import module_computing
+from hlocheck.xla.installed.compiler import SIMPLIFIER_PASS, WITHOUT_SIMPLIFIER
 from hlocheck.xla.installed.forking import Failure
 
 _MOST_NODES_OF_A_RULE = 60
@@ -84,7 +85,7 @@ class _Case:
     compiler_pass: str | None
     device: tuple[str, str]
 
-    def _element(self, options: dict[str, object] | None) -> str | None:
+    def _element(self, options: dict[str, str] | None) -> str | None:
         result = self.compiler.result(self.program, options)
         return None if isinstance(result, Failure) else str(result[self.fault.index])
 
@@ -110,10 +111,12 @@ class _Case:
     def wrong_result(self) -> HuntedRule:
         program, fault = self.program, self.fault
         expected, got, type_ = str(fault.expected), str(fault.got), program.root.type.name
-        eager, unsimplified = self._element(None), self._element(without("algsimp"))
+        eager, unsimplified = self._element(None), self._element(WITHOUT_SIMPLIFIER)
         is_one_op = len(program.steps) == 1 and not program.loop
         wrong_without_jit = is_one_op and {eager, unsimplified}.isdisjoint((expected, None))
-        made = _simplified(self.compiler, program, fault) if self.compiler_pass == "algsimp" else iter(())
+        made = (
+            _simplified(self.compiler, program, fault) if self.compiler_pass == SIMPLIFIER_PASS else iter(())
+        )
         rhs = next(made, None)
         rule = Rule("", program.meaning, rhs, None, (program.root.type,)) if rhs else None
         run = Run(

@@ -16,7 +16,13 @@ from hlocheck.prover.tensor.evaluating import NoValue
 from hlocheck.semantics.evaluate.formats import Array
 from hlocheck.semantics.tensors.positions import Ints
 from hlocheck.xla.hlo.dumps import passes_in, steps_in
-from hlocheck.xla.installed.compiler import dumping_to
+from hlocheck.xla.installed.compiler import (
+    SIMPLIFIER_PASS,
+    WITHOUT_SIMPLIFIER,
+    dumping_passes_to,
+    dumping_to,
+    without,
+)
 from hlocheck.xla.installed.forking import Child, Failure
 
 _SECONDS_A_PROGRAM = 60
@@ -62,10 +68,6 @@ def _run(platform: str | None, source: str, arrays: list[Array], options: dict[s
 def differ(a: Array, b: Array) -> Array:
     """All NaNs count as equal, and so do both zeros."""
     return (a != b) & ((a == a) | (b == b))
-
-
-def without(name: str) -> dict[str, Any]:
-    return {"xla_disable_hlo_passes": name}
 
 
 def _some_indices(program: Program) -> list[Ints]:
@@ -126,12 +128,10 @@ class Compiler(closing[Child]):
 
     def pass_at_fault(self, program: Program, fault: Fault) -> str | None:
         """The first pass without which the result is right, or else the one in which compiling fails."""
-        if self.is_right(program, without("algsimp"), fault):
-            return "algsimp"
+        if self.is_right(program, WITHOUT_SIMPLIFIER, fault):
+            return SIMPLIFIER_PASS
         with tempfile.TemporaryDirectory() as folder:
-            # For the pattern `.*` alone, XLA dumps only after a pass that changes something.
-            pattern = ".+" if fault.message else ".*"
-            self.result(program, {"xla_dump_to": folder, "xla_dump_hlo_pass_re": pattern})
+            self.result(program, dumping_passes_to(folder, even_idle_ones=bool(fault.message)))
             ended, started = passes_in(Path(folder))
             has_ended = any(Path(folder).glob("*after_optimizations*"))
         stops_in_a_pass = bool(fault.message) and not has_ended

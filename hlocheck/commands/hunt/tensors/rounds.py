@@ -13,7 +13,7 @@ import numpy as np
 from hlocheck.commands.check.modules import check_modules
 from hlocheck.commands.hunt.tensors import drawing
 from hlocheck.commands.hunt.tensors.causes import by_name, cause_of, features_of
-from hlocheck.commands.hunt.tensors.compiler import Compiler, Fault, fault_in, without
+from hlocheck.commands.hunt.tensors.compiler import Compiler, Fault, fault_in
 from hlocheck.commands.hunt.tensors.programs import Program
 from hlocheck.commands.hunt.tensors.search import Cause, Search
 from hlocheck.commands.hunt.tensors.shrinking import kind_of_failure, shrunk
@@ -23,6 +23,7 @@ from hlocheck.ir.types import ElementType
 from hlocheck.options import Device, Options
 from hlocheck.prover.tensor.arrays import dense, read_tensor
 from hlocheck.xla.hlo.sources import ModuleText, Pair
+from hlocheck.xla.installed.compiler import without
 from hlocheck.xla.installed.forking import Failure
 
 _SHARE_OF_FRESH_PROGRAMS, _SHARE_OF_THE_PROVER = 0.6, 0.15
@@ -107,7 +108,8 @@ class _Round:
                 return
         is_small = all(each.size <= drawing.MOST_OF_A_SMALL_TENSOR for each in program.arrays.values())
         for step in outcome.steps:
-            if (change := _change_of_ops(*step)) not in self._known.rewrites | self.news.rewrites:
+            change = _change_of_ops(*step)
+            if change not in self._known.rewrites and change not in self.news.rewrites:
                 self.news.rewrites[change] = recipe
                 has_time = self._proving < _SHARE_OF_THE_PROVER * (time.monotonic() - self._start)
                 if is_small and has_time and program.parameters:
