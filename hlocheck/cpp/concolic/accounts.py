@@ -55,6 +55,10 @@ class Tally:
         """Whether its further paths are not judged."""
         return bool(self.error) or (self.patience < 0 and self.samplings >= _MOST_SAMPLINGS)
 
+    def add(self, proof: Judgement, path: Outcome) -> None:
+        self.verdict = worst([*filter(None, (self.verdict, proof.verdict))])
+        self.notes |= proof.notes | path.notes
+
 
 def _with_layouts(outcome: Outcome) -> Outcome:
     """A bitcast needs layouts. So if the path has not asked, the pass is taken to be one that keeps them."""
@@ -240,22 +244,28 @@ class Account:
                     if tally.example:
                         return
 
-    def _judge_path(self, outcome: Outcome, rewrite: Rewrite, number: int) -> None:
-        outers = [each[0] for each in outcome.sites] or [self._unit.origin(outcome.offsets[-1])]
-        tally = self.tally(outers[0])
+    def _outer_sites(self, outcome: Outcome) -> list[int]:
+        return [each[0] for each in outcome.sites] or [self._unit.origin(outcome.offsets[-1])]
+
+    def counted(self, outcome: Outcome) -> Tally | None:
+        """Returns the tally that a path is judged in, unless it is of another back end."""
+        tally = self.tally((outers := self._outer_sites(outcome))[0])
         for each in outcome.sites:
             for inner in each:
                 self.tally(inner).outer |= {outers[0]} - {inner}
         if not self._is_in_backend(outcome):
             tally.is_reached_elsewhere = True
-            return
+            return None
         tally.paths += 1
         tally.backends.update(self.handler.defaults.backends_for(outcome.knowledge.choices))
-        if tally.is_given_up:
+        return tally
+
+    def _judge_path(self, outcome: Outcome, rewrite: Rewrite, number: int) -> None:
+        if not (tally := self.counted(outcome)) or tally.is_given_up:
             return
         started = time.monotonic()
         self._judge.last_start = min(started + _SECONDS_A_PATH, max(self._deadline, started + 1))
-        claim = Claim(rewrite, USUAL in tally.notes, any(map(self._has_values, outers)))
+        claim = Claim(rewrite, USUAL in tally.notes, any(map(self._has_values, self._outer_sites(outcome))))
         proofs, doubts = [self._judge(claim)], list[str]()
         if proofs[0].is_open and not claim.is_usual:
             proofs = [self._judge(replace(claim, is_usual=True))]
@@ -279,8 +289,7 @@ class Account:
         tally.gaps |= dict.fromkeys(doubts)
         tally.patience -= (time.monotonic() - started) * bool(doubts)
         for proof in (each for each in proofs if each.verdict):
-            tally.verdict = worst([*filter(None, (tally.verdict, proof.verdict))])
-            tally.notes |= proof.notes | outcome.notes
+            tally.add(proof, outcome)
         if (
             claim.has_values
             and tally.verdict

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import islice
 
-from hlocheck.cpp.concolic.accounts import Account
+from hlocheck.cpp.concolic.accounts import USUAL, Account
 from hlocheck.cpp.concolic.machine.world import Knowledge, NotRead
 from hlocheck.cpp.concolic.runs import CHOOSING, Forgotten, Outcome, Start
+from hlocheck.cpp.concolic.shapeless import shapeless_proof
 from hlocheck.cpp.concolic.source import Source
 from hlocheck.cpp.concolic.stages import Stage
 from hlocheck.options import Options
@@ -17,6 +18,7 @@ _FIRST_RUNS, _FIRST_RUNS_A_START, _RUNS_FOR_A_SAMPLE = 100, 8, 4
 _SHARE_OF_FIRST_RUNS, _SHARE_IF_OTHERS_WAIT = 0.1, 0.4  # of the time that is left
 _SHARE_OF_A_FAIR_TRY = 0.06  # of all the time
 _SECONDS_A_TURN = 0.5
+_SHARE_WITHOUT_SHAPES, _SHARE_OF_EXAMPLES, _RANK_OF_EXAMPLES = 0.8, 0.08, 2
 _LONGEST_USUAL_PATH = 0.3  # in seconds. A slower one proves a law or finds an example, which is done once.
 
 
@@ -165,6 +167,24 @@ class Examination(Account):
                     f"Line {line} was not followed in full, and is taken to change nothing unless it returns."
                 )
         return unfinished
+
+    def prove_without_shapes(self, max_rank: int, seconds: float) -> bool:
+        """If it succeeds, a few runs with shapes follow, since only those give examples and warnings."""
+        if not self.handler.is_a_whole_pass:
+            return False
+        paths = shapeless_proof(self.handler, self._judge, max_rank, seconds * _SHARE_WITHOUT_SHAPES)
+        if paths is None:
+            return False
+        self.run(min(max_rank, _RANK_OF_EXAMPLES), seconds * _SHARE_OF_EXAMPLES)
+        function, self.missed = self.handler.function, set()
+        for each in {*self.sites_between(function.start, function.end), *self.tallies}:
+            tally = self.tally(each)
+            tally.paths, tally.gaps, tally.max_rank = 0, {}, max_rank
+        for path in paths:
+            if (counted := self.counted(path.outcome)) and path.proof.verdict:
+                counted.add(path.proof, path.outcome)
+                counted.notes |= {USUAL} if path.is_usual else set()
+        return True
 
     def run(self, max_rank: int, seconds: float, patience: float | None = None) -> None:
         """Examines the handler on graphs up to this rank. Lower ranks come first, if at all."""

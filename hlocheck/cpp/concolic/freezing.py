@@ -46,7 +46,7 @@ def _aliases() -> Iterator[str]:
     return (key[1] for key in world.choices if key[0] == "alias")
 
 
-def _settled(value: Any) -> Any:
+def settled(value: Any) -> Any:
     """A lazy value stays open, under the name that stands for all that equal it."""
     if isinstance(value, Lazy):
         return value.value() if len(value.possible) == 1 or world.is_concrete else value.leader
@@ -80,7 +80,7 @@ class Freezing:
         while starts:
             if (each := starts.pop().actual) not in reached:
                 reached.add(each)
-                starts += each.changed_operands.values() if each.name else each.operands.items
+                starts += each.own_operands
         replaced = (each for each in every_instruction() if each.successor)
         self._opened |= {
             x for each in (*reached, *replaced) if each.name for x in inputs.ancestors(each.name)
@@ -111,13 +111,13 @@ class Freezing:
         if any(each.parts for each in parts):
             raise NotRead("it makes a tuple of tuples")
         return tuple(
-            Array(_settled(x.type), tuple(x.sizes), x.layout.order if world.is_concrete else None)
+            Array(settled(x.type), tuple(x.sizes), x.layout.order if world.is_concrete else None)
             for x in parts
         )
 
     def _literal(self, literal: Literal, array: Array) -> Graph:
         kind, *arguments = literal.content
-        name, own = literal.input or "", Array(_settled(literal.shape.type), tuple(literal.shape.sizes))
+        name, own = literal.input or "", Array(settled(literal.shape.type), tuple(literal.shape.sizes))
         scalar = Array(own.type, ())
         if len(own.sizes) != len(array.sizes) or not all(map(same, own.sizes, array.sizes)):
             # The instruction's shape must be that of its literal, which a copy requires too.
@@ -145,7 +145,7 @@ class Freezing:
                     graph("constant", (array,), name=name),
                     graph("constant", (array,), (), {"value": 0}),
                 )
-                there = graph("convert", (array._replace(type=_settled(arguments[0])),), (value,))
+                there = graph("convert", (array._replace(type=settled(arguments[0])),), (value,))
                 pair, test = (graph("convert", (array,), (there,)), value), array._replace(type="pred")
                 is_same = graph(
                     "compare", (test,), pair, {"comparison_direction": "ComparisonDirection::kEq"}
@@ -208,12 +208,14 @@ class Freezing:
 
     def _attributes(self, instruction: Instruction, opcode: str) -> dict[str, Any]:
         values = {each: instruction.attribute(each) for each in ATTRIBUTES.get(opcode, ())}
-        flat = flat_numbers(opcode, values) | {x: _settled(values[x]) for x in _PROMISES if x in values}
+        flat = flat_numbers(opcode, values) | {x: settled(values[x]) for x in _PROMISES if x in values}
         if "comparison_direction" in values:
             flat["comparison_direction"] = self._one_of(values["comparison_direction"])
             flat |= {"type": "TOTALORDER"} if is_in_total_order(instruction) else {}
         if "to_apply" in values:
             flat["to_apply"] = self._applied(instruction, opcode, values["to_apply"])
+        if opcode == "reduce" and self._uses_stand_ins:
+            flat["dimensions"] = tuple(sorted(flat["dimensions"]))  # so that one proof serves each order
         if opcode == "sort":
             size = instruction.operand(0).shape.sizes[flat["dimensions"][0]]
             flat["is_trivial"] = world.holds(either(size <= 1, is_empty(instruction.operand(0).shape)))
@@ -345,8 +347,7 @@ def _check_what_is_not_modelled(before: tuple[Graph, ...], after: tuple[Graph, .
                 raise NotRead(f"it promises `{name}` of other indices than before")
 
 
-def _once(is_crash: bool) -> Rewrite:
-    freeze = Freezing()
+def _once(freeze: Freezing, is_crash: bool) -> Rewrite:
     before, after = zip(*dict.fromkeys(freeze.results(is_crash)), strict=True)
     signs = (
         given(key[1]) for key, answer in list(world.choices.items()) if key[0] == "nonnegative" and answer
@@ -360,6 +361,11 @@ def _once(is_crash: bool) -> Rewrite:
     unlike = (
         (x, y.leader) for x in open_ for y in world.choices.get(("not", x.key), ()) if y.leader in open_
     )
+    casts = (
+        (key[1].leader, key[2].leader, answer)
+        for key, answer in world.choices.items()
+        if key[0] == "preserves"
+    )
     return Rewrite(
         before,
         () if is_crash else after,
@@ -370,17 +376,18 @@ def _once(is_crash: bool) -> Rewrite:
         freeze.has_stand_ins,
         bool(world.choices.get(("option", "fast_math"))),
         world.objects["defaults"].is_of_a_simplifier,
+        frozenset((*map(settled, (x, y)), answer) for x, y, answer in casts if x in open_ or y in open_),
     )
 
 
-def frozen_rewrite(is_crash: bool = False) -> Rewrite:
+def frozen_rewrite(is_crash: bool = False, freezing: type[Freezing] = Freezing) -> Rewrite:
     """Freezing may decide more of the graph, and so change what it has already frozen.
 
     Then it is done again.
     """
     while True:
         known = dict(world.choices)
-        rewrite = _once(is_crash)
+        rewrite = _once(freezing(), is_crash)
         if all(known.get(key) is value for key, value in world.choices.items()):
             _check_what_is_not_modelled(rewrite.before, rewrite.after)
             return rewrite

@@ -12,6 +12,7 @@ from hlocheck.cpp.concolic.graph.graphs import Assignment, Graph, Rewrite, walk
 from hlocheck.cpp.concolic.graph.meaning import Meaning, NoSuchOp, is_index
 from hlocheck.cpp.concolic.graph.opcodes import ELEMENTWISE
 from hlocheck.cpp.concolic.machine.values import Lazy
+from hlocheck.cpp.hlo import preserves_values
 from hlocheck.ir.kinds import Level, Verdict
 from hlocheck.ir.node import variables_of
 from hlocheck.ir.rule import Rule
@@ -329,7 +330,9 @@ class Judge:
     ) -> Iterator[Assignment]:
         for values in itertools.product(*domains.values()):
             whole = {**given, **dict(zip(domains, values, strict=True))}
-            if all(whole[a] != whole[b] for a, b in rewrite.unlike if a in whole and b in whole):
+            casts = ((TYPES.get(whole.get(a, a)), TYPES.get(whole.get(b, b)), x) for a, b, x in rewrite.casts)
+            are_unlike = (whole[a] != whole[b] for a, b in rewrite.unlike if a in whole and b in whole)
+            if all(are_unlike) and all(preserves_values(a, b) == answer for a, b, answer in casts if a and b):
                 yield whole
 
     def _first(self, claim: Claim, given: Assignment, domains: Mapping[Lazy, tuple[str, ...]]) -> Judgement:
@@ -398,6 +401,11 @@ class Judge:
             claim.is_usual,
             claim.has_values,
             rewrite.is_fast_math,
+            frozenset(
+                tuple(terms.get(x, x) for x in each)
+                for each in (*rewrite.unlike, *rewrite.casts)
+                if not given.keys() >= {*each[:2]}
+            ),
             tuple((first.assignment or {}).values()),
         )
         if key not in self._by_laws:

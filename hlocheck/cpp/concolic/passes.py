@@ -9,10 +9,11 @@ from hlocheck.cpp.concolic.machine.operators import decided, truth
 from hlocheck.cpp.concolic.machine.program import Routine
 from hlocheck.cpp.concolic.machine.statements import sequence
 from hlocheck.cpp.concolic.machine.types import Frame
-from hlocheck.cpp.concolic.machine.values import Cell, Opaque, read
+from hlocheck.cpp.concolic.machine.values import Cell, Opaque, classified, read
 from hlocheck.cpp.concolic.machine.world import Crash, NotRead, world
 from hlocheck.cpp.concolic.models.instructions import MODULE, given
 from hlocheck.cpp.concolic.models.replacing import replace_instruction
+from hlocheck.cpp.concolic.models.shapeless import Call
 from hlocheck.cpp.concolic.runs import Handler, Step, opcodes_handled_by
 from hlocheck.cpp.entries import is_handler
 from hlocheck.cpp.parsing.syntax import Name
@@ -24,6 +25,8 @@ _ALONE = "Each instruction is taken alone, as if the pass had rewritten no other
 
 class _WholeFunction(Handler):
     """The instruction's opcode and form stay open until the code asks for them."""
+
+    is_a_whole_pass = True
 
     @cached_property
     def opcodes(self) -> tuple[str, ...]:
@@ -91,6 +94,22 @@ class Driver(_WholeFunction):
             frame := Frame(), [MODULE, Opaque("the threads to run on")][: len(self.routine.types)]
         )
         sequence(self.routine.statements)(frame)
+
+
+class Probe(_WholeFunction):
+    """Runs a test alone, on every input that one of its calls may have."""
+
+    def __init__(self, caller: Handler, call: Call) -> None:
+        super().__init__(caller.program, call.test, caller.defaults, caller.oracle)
+        self._call = call
+
+    def _run(self) -> None:
+        for name, opcodes in self._call.opcodes:
+            if name != inputs.ROOT:
+                owner, _, slot = inputs.parsed(name)
+                world.assume(classified(inputs.arity(owner), slot.__lt__))
+            inputs.opcode(name).restrict(opcodes)
+        self.routine.run(Frame(), [Cell(given(each)) for each in self._call.names])
 
 
 class OneOfSeveral(_WholeFunction):

@@ -191,6 +191,11 @@ def examine_patch(
         line = after.source.program.written.line_at(min(new.tokens, default=0))
         yield ExaminedPatch(gaps={line: str(error)})
         return
+    if audit.prove_without_shapes(options.rank, seconds):
+        yield ExaminedPatch(
+            options.rank, tuple(examined_lines(audit)), {}, after.coverage(), before.coverage()
+        )
+        return
     for rank in range(min(options.rank, 1), MAX_RANK + 1):
         if rank == options.rank + 1:
             deadline = min(deadline, time.monotonic() + seconds * _SHARE_OF_HIGHER_RANKS)

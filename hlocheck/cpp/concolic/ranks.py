@@ -50,6 +50,11 @@ def examine(
     at = source.program.written.line_at
     examination = Examination(source, name, options, lambda x: at(x) not in with_rules)
     start = time.monotonic()
+    if examination.prove_without_shapes(options.rank, seconds):
+        yield examined_lines(examination)
+        return
+    seconds -= time.monotonic() - start
+    start = time.monotonic()
     # The low ranks come first, since they give the smallest counterexamples.
     for rank in range(min(options.rank, 1), options.rank + 1):
         deadline = start + seconds / _GROWTH ** (options.rank - rank)

@@ -9,7 +9,8 @@ from itertools import pairwise
 from typing import Any
 
 import hlocheck.cpp.concolic.models  # noqa: F401
-from hlocheck.cpp.concolic.freezing import frozen_rewrite
+from hlocheck.cpp.concolic.flattening import Flattening
+from hlocheck.cpp.concolic.freezing import Freezing, frozen_rewrite
 from hlocheck.cpp.concolic.graph import inputs
 from hlocheck.cpp.concolic.graph.graphs import Rewrite
 from hlocheck.cpp.concolic.graph.opcodes import ELEMENTWISE, OPCODES, opcode_named
@@ -142,8 +143,10 @@ def opcodes_handled_by(unit: Unit, handler: Function) -> tuple[str, ...]:
 
 
 class Handler:
+    is_a_whole_pass = False
+
     def __init__(self, program: Program, function: Function, defaults: Defaults, oracle: Oracle) -> None:
-        self.program, self.function, self.defaults, self._oracle = program, function, defaults, oracle
+        self.program, self.function, self.defaults, self.oracle = program, function, defaults, oracle
 
     @cached_property
     def routine(self) -> Routine:
@@ -186,7 +189,7 @@ class Handler:
         """False is a proof that no input of this knowledge meets the condition."""
         if not isinstance(condition, Condition):
             return condition
-        return self._oracle.is_possible([*linked(known.facts, condition.names), condition])
+        return self.oracle.is_possible([*linked(known.facts, condition.names), condition])
 
     def enter(self, frame: Frame, root: str, is_choosing: bool) -> None:
         if is_choosing:
@@ -230,7 +233,7 @@ class Handler:
 
         A run on another `root` only finds out whether that is rewritten.
         """
-        world.start(self._oracle, limits)
+        world.start(self.oracle, limits)
         world.objects["defaults"], freezes = self.defaults, root == inputs.ROOT and not start.is_shared
         details: dict[str, Any] = {}
         try:
@@ -252,12 +255,14 @@ class Handler:
                     details["types"] = {x: frame[x].type for x in details["variables"] if start.is_shared}
                 elif is_changed and freezes:
                     details |= {"offsets": (world.offset,), "sites": _fired()}
-                    details["rewrite"] = frozen_rewrite()
+                    details["rewrite"] = frozen_rewrite(
+                        False, Flattening if limits.is_shapeless else Freezing
+                    )
             except Crash as crash:
                 ending = Ending.CRASH
                 details |= {"offsets": (*world.calls, world.offset), "message": str(crash)}
                 details["sites"] = _fired(crash)
-                details["rewrite"] = frozen_rewrite(is_crash=True) if freezes else None
+                details["rewrite"] = frozen_rewrite(True) if freezes and not limits.is_shapeless else None
         except DeadEnd:
             ending = Ending.NO_INPUT
         except (NotRead, RecursionError, Crash) as error:  # this Crash is of the input's own graph

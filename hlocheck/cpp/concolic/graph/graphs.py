@@ -83,7 +83,8 @@ class Rewrite:
 
     `domains` has the possible values of each open type and reducer, and `unlike` the pairs of those that
     differ. `nonnegative` are the instructions of which an analysis said so. If it `has_stand_ins`, some
-    opcode or direction of a comparison stands for any of its kind.
+    opcode or direction of a comparison stands for any of its kind. `casts` says of pairs of types whether the
+    second holds every value of the first.
     """
 
     before: tuple[Graph, ...]
@@ -95,3 +96,4 @@ class Rewrite:
     has_stand_ins: bool = False
     is_fast_math: bool = False
     is_of_a_simplifier: bool = True  # any other pass comes after one, which has removed all empty tensors
+    casts: frozenset[tuple[Any, Any, bool]] = frozenset()

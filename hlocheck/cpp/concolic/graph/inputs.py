@@ -26,7 +26,7 @@ from hlocheck.cpp.concolic.graph.opcodes import (
 )
 from hlocheck.cpp.concolic.machine.values import Lazy, Pure, forced
 from hlocheck.cpp.concolic.machine.world import NotRead, world
-from hlocheck.ir.types import TYPES
+from hlocheck.ir.types import GROUPS, TYPES
 from hlocheck.semantics.tensors.algebra import Truth
 from hlocheck.semantics.tensors.shapes import ShapeError, equal_sizes, gathered
 
@@ -147,7 +147,8 @@ def arity(name: str) -> int | Lazy:
     if len(possible) == 1 and possible[0] in ATTRIBUTES:
         if possible[0] in ("reduce", "reduce-window"):
             return 2 * max(parts(name), 1)
-        return len(structure(name).form.ranks)
+        if not world.limits.is_shapeless:
+            return len(structure(name).form.ranks)
     (count := Lazy(("arity", name), _ARITIES)).restrict(counts)
     return count
 
@@ -172,7 +173,10 @@ def _operand_type(owner: str, slot: int, part: int) -> Lazy:
         case "compare" | "is-finite":
             shared.restrict(taken_types(what))
             return shared
-        case "convert" | "bitcast-convert" | "stochastic-convert" | "map":
+        case "stochastic-convert":
+            shared.restrict(each.name for each in GROUPS["float"])
+            return _fixed(f"u{shared.split(lambda x: TYPES[x].bits)}") if slot else shared
+        case "convert" | "bitcast-convert" | "map":
             own.restrict(result_types(what))
             return own
         case "select" if slot == 0:
@@ -220,7 +224,13 @@ def _own_sizes(name: str) -> Sizes:
     return own
 
 
+def _require_shapes() -> None:
+    if world.limits.is_shapeless:
+        raise NotRead("it needs shapes")
+
+
 def sizes(name: str) -> Sizes:
+    _require_shapes()
     if ("sizes", name) not in world.derived:
         owner, mark, slot = parsed(name)
         if mark == ".":
@@ -311,6 +321,7 @@ def _fit_widths(name: str, made: Structure, shape: Sizes) -> None:
 
 def structure(name: str) -> Structure:
     """Decides the form of an instruction, and assumes that it is well-formed."""
+    _require_shapes()
     if ("structure", name) not in world.derived:
         uses = _uses(name) if is_user(name) else {}
         what = kind(name)
@@ -399,6 +410,11 @@ def are_one(a: str, b: str) -> bool:
         or _is_other_user(b, a)
     ):
         return False
+    if world.limits.is_shapeless:
+        # Even if they are one, a proof may take them for two values.
+        if is_one := world.guess("whether two instructions are one", key):
+            opcode(a).join(opcode(b))
+        return is_one
     if world.pick(2, key):
         unify(a, b)
         return True

@@ -197,6 +197,8 @@ class Program:
             if len(best) != 1:
                 raise NotRead(f"it is not clear which `{function.name}` is called")
             function, unit = best[0]
+        if function in world.limits.guessed:
+            return FUNCTIONS["guess a test"](function.name, [], [function, *arguments])
         given = [*templates, *[AUTO] * len(function.template_parameters)]
         frame = {name: Cell(each) for name, each in zip(function.template_parameters, given, strict=False)}
         return self.routine(function, unit).run(frame, arguments)

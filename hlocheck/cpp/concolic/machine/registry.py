@@ -32,6 +32,8 @@ class Model:
             world.forbid_running_ahead()
         values = arguments if self.takes_places else list(map(read, arguments))
         try:
+            if world.limits.is_shapeless and name in SHAPELESS:
+                return SHAPELESS[name](self.run, *values)
             return self.run(templates, *values) if self.is_template else self.run(*values)
         except (TypeError, AttributeError, KeyError, ValueError) as error:
             raise NotRead(f"`{name}` is not modelled for these arguments") from error
@@ -41,6 +43,7 @@ FUNCTIONS: dict[str, Model] = {}
 METHODS: dict[tuple[type, str], Model] = {}
 CLASSES: dict[str, Callable[..., Any]] = {}  # each makes a value of a constructor's arguments
 CONSTANTS: dict[str, Any] = {}
+SHAPELESS: dict[str, Callable[..., Any]] = {}  # these go before the others of their names in a shapeless run
 # Each of these finds the model for a whole family of names, or gives None.
 FUNCTION_FAMILIES: list[Callable[[str, str], Model | None]] = []
 METHOD_FAMILIES: dict[type, Callable[[Any, str], Model | None]] = {}

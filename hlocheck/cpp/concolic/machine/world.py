@@ -58,12 +58,15 @@ class Limits:
 
     With `sizes` too, the run is on one concrete input. One that `is_coarse` saves forks by admitting more
     inputs than can take its path: a match may fail for no reason, and one opcode may stand for its kind.
+    One that `is_shapeless` decides no rank, and answers the functions that are `guessed` both ways.
     """
 
     max_rank: int
     is_plain: bool = False
     sizes: Mapping[str, int] | None = None
     is_coarse: bool = False
+    is_shapeless: bool = False
+    guessed: frozenset[Any] = frozenset()
 
 
 @dataclass(frozen=True)

@@ -16,4 +16,5 @@ from hlocheck.cpp.concolic.models import (  # noqa: F401
     reshapes,
     settings,
     shape_functions,
+    shapeless,
 )

@@ -64,7 +64,7 @@ from hlocheck.cpp.concolic.machine.values import (
     unless_failed,
 )
 from hlocheck.cpp.concolic.machine.world import Crash, NotRead, world
-from hlocheck.semantics.tensors.algebra import Polynomial, greatest_of, least_of, product
+from hlocheck.semantics.tensors.algebra import Choice, Polynomial, atoms_of, greatest_of, least_of, product
 
 CONSTANTS.update(nullopt=NULLOPT, ignore=IGNORE)
 
@@ -325,6 +325,10 @@ def _safe_sum(a: Any, b: Any) -> Optional:
 
 def _ratio(a: Any, b: Any, rounding: Any) -> Any:
     is_plain = world.holds(integer(a) >= 0) and world.holds(integer(b) > 0)
+    # A proof is far quicker for each divisor alone than for a choice between them.
+    for each in atoms_of(integer(b)):
+        if isinstance(each, Choice):
+            world.holds(each.condition)
     return binary("/", binary("+", a, rounding), b) if is_plain else REAL.integer()
 
 

@@ -121,6 +121,11 @@ class Instruction(Value):
             self.listed = Vector(map(self.operand, range(forced(self.arity))), POINTER)
         return self.listed
 
+    @property
+    def own_operands(self) -> list["Instruction"]:
+        """Those that the code has given it."""
+        return self.listed.items if self.listed and not self.name else list(self.changed_operands.values())
+
     def set_operand(self, slot: int, new: "Instruction") -> None:
         if self.listed:
             self.listed.items[slot] = new
@@ -275,8 +280,7 @@ def known_users(instruction: Instruction) -> list[Instruction]:
         if mark == "." and not inputs.is_user(owner) and slot not in given(owner).changed_operands:
             found.append(given(owner))
     for each in every_instruction():
-        operands = each.changed_operands.values() if each.name else each.operands.items
-        found += [each] * any(operand.actual is instruction for operand in operands)
+        found += [each] * any(operand.actual is instruction for operand in each.own_operands)
     return [each for each in dict.fromkeys(found) if not each.is_removed]
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import Any, Self
 
 from hlocheck.cpp.concolic.graph import inputs
+from hlocheck.cpp.concolic.graph.extents import Extent, Turn, guess_alike
 from hlocheck.cpp.concolic.machine.containers import Vector, elements, numbers
 from hlocheck.cpp.concolic.machine.operators import concrete, decided, equal, integer, short_circuit
 from hlocheck.cpp.concolic.machine.registry import CLASSES, function, method, queries
@@ -67,11 +68,18 @@ class Shape(Mutable):
         self._sizes: Vector | None = None if origin else Vector((), INT64)
         self._layout: Layout | None = None
         self._parts: Vector | None = None
+        self._turns: tuple[Turn, ...] = ()
 
     @staticmethod
     def of(type_: Any, sizes: Iterable[Integer], layout: Layout | None = None) -> "Shape":
         shape = Shape()
         shape._type, shape._sizes, shape._layout = type_, Vector(sizes, INT64), layout
+        return shape
+
+    @staticmethod
+    def with_extent(type_: Any, extent: Extent) -> "Shape":
+        shape = Shape(extent.input).with_type(type_)
+        shape._turns = extent.turns
         return shape
 
     @staticmethod
@@ -102,6 +110,12 @@ class Shape(Mutable):
         return self._sizes.items if self._sizes else list(inputs.sizes(self._name))
 
     @property
+    def extent(self) -> Extent:
+        if not self.origin or self.parts:
+            raise NotRead("a new shape or a tuple has no extent")
+        return Extent(self.origin, self._turns)
+
+    @property
     def layout(self) -> Layout:
         if self._layout is None:
             origin, rank = self.origin, 0 if self.origin else len(self.sizes)
@@ -116,7 +130,7 @@ class Shape(Mutable):
         """Whether it is the shape that the input had."""
         is_laid_alike = self._layout is None or (self._layout.identity == name and not self._layout.own)
         is_untouched = all(each is None for each in (self._type, self._sizes, self._part))
-        return self.origin == name and is_untouched and is_laid_alike
+        return self.origin == name and is_untouched and is_laid_alike and not self._turns
 
     def writable_sizes(self) -> Vector:
         self._sizes = self._sizes or Vector(self.sizes, INT64)
@@ -152,7 +166,8 @@ class Shape(Mutable):
             if self._layout and self._layout.identity == self.origin and not self._layout.own
             else self._layout
         )
-        return Shape, self.origin, self._part, *map(snapshot, (self._type, self._sizes, layout, self._parts))
+        fields = self._type, self._sizes, layout, self._parts
+        return Shape, self.origin, self._part, *map(snapshot, fields), *self._turns
 
 
 def are_alike(a: Shape, b: Shape, types: Callable[[Any, Any], Truth] = equal, layouts: bool = True) -> Truth:
@@ -162,6 +177,8 @@ def are_alike(a: Shape, b: Shape, types: Callable[[Any, Any], Truth] = equal, la
         return is_fit and both(*(are_alike(x, y, types, layouts) for x, y in zip(*pairs, strict=True)))
     if not decided(types(a.type, b.type)):
         return False
+    if world.limits.is_shapeless:
+        return guess_alike("sizes", a.extent, b.extent, (a.snapshot(), b.snapshot()) if layouts else None)
     return short_circuit(
         True, equal_sizes(a.sizes, b.sizes), lambda: not layouts or a.layout.equals(b.layout)
     )
