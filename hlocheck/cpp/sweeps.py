@@ -50,13 +50,32 @@ def _statement_of(node: Syntax) -> Syntax:
     return node
 
 
+def _needs_a_schedule(node: Syntax) -> bool:
+    """Whether it is an `if` that does nothing in a module with no schedule, which is all that is run."""
+    if node.type != "if_statement" or node.child_by_field_name("alternative"):
+        return False
+    return bool(re.fullmatch(r"\((\w+\s*&&\s*)?\w+->has_schedule\(\)\)", text(field(node, "condition"))))
+
+
+def _only_steps_through(name: str, declaration: Syntax, uses: list[Syntax]) -> bool:
+    """Whether it is the iterator of a `for` that takes each entry of a list once, and looks at no other."""
+    if not (loop := declaration.parent) or loop.type != "for_statement":
+        return False
+    body = field(loop, "body")
+    head = "".join(text(loop)[: body.start_byte - loop.start_byte].split())
+    whole = rf"for\(auto{name}=(\w+)\.(c?r?)begin\(\);{name}!=\1\.\2end\(\);(\+\+{name}|{name}\+\+)\)"
+    inner = (each.parent for each in uses if _lies_in(each, body))
+    return bool(re.fullmatch(whole, head)) and all(each and text(each) == f"*{name}" for each in inner)
+
+
 class _Driving:
     """A function that sweeps, or is given a work list."""
 
     def __init__(self, unit: Unit, function: Function, given_lists: bool) -> None:
         assert function.node
         self._unit, self._body = unit, field(function.node, "body")
-        self._nodes = list(descendants(function.node))
+        self._idle = list(filter(_needs_a_schedule, descendants(function.node)))
+        self._nodes = [x for x in descendants(function.node) if not any(_lies_in(x, y) for y in self._idle)]
         self._declared = [
             (name, node, declarator)
             for node in self._nodes
@@ -149,6 +168,8 @@ class _Driving:
             return not is_written
         if "const" in head.split() or "constexpr" in head.split():
             return not is_written
+        if _only_steps_through(name, node, inside):
+            return True
         if node.type in _LOOPS or re.fullmatch(r"\w+\s*=\s*\[\s*\].*", text(declarator), re.DOTALL):
             return not is_written  # a loop's own variable, or a lambda that captures nothing
         is_passed = any(x.parent and x.parent.type == "argument_list" for x in inside)
@@ -160,6 +181,8 @@ class _Driving:
 
     def doubts(self) -> Iterator[str]:
         code = text(self._body)
+        for each in self._idle:
+            code = code.replace(text(each), "")
         for name in sorted(self.lists):
             if use := re.search(rf"\b{name}\s*(\[|(\.|->)\s*(?!(?:{_BLIND})\b)\w+)", code):
                 yield f"`{' '.join(use[0].split())}` depends on which other instructions the module has"

@@ -15,12 +15,13 @@ from hlocheck.cpp.concolic.models.instructions import (
     every_instruction,
     given,
     is_in_total_order,
+    is_only_a_value,
 )
 from hlocheck.cpp.concolic.models.literals import Literal
 from hlocheck.cpp.concolic.models.options import LAYOUT_SENSITIVE
 from hlocheck.cpp.concolic.models.shape_functions import is_empty
 from hlocheck.cpp.concolic.models.shapes import Shape
-from hlocheck.semantics.tensors.algebra import either, same
+from hlocheck.semantics.tensors.algebra import either, negated, same
 from hlocheck.semantics.tensors.positions import others
 
 _REDUCERS = ("add", "max", "mul", "min", "and", "or")
@@ -39,6 +40,7 @@ _KEEP_LAYOUTS = (
 _KEEP_LAYOUTS += ("slice", "dynamic-slice", "dynamic-update-slice", "reduce-window")
 
 
+_REARRANGE = ("copy", "reshape", "transpose", "bitcast")
 _MOVERS = frozenset(("broadcast", "reshape", "transpose", "reverse", "slice"))
 
 
@@ -184,6 +186,8 @@ class Freezing:
                 return Lazy(("reducer", f"{root.name}.0"), _REDUCERS)
             root = root.operand(0)
         if root.shape.parts:
+            if not owner.name and root.name != f"{inputs.ROOT}@":
+                raise NotRead("it makes a reduction of several tensors with another computation")
             return "add"
         if body := self._body(root):
             parameters = [each for each in walk(body) if each.opcode == "parameter"]
@@ -254,10 +258,20 @@ class Freezing:
         )
         return graph("parameter", arrays, name=name) if is_blank else None
 
+    def _is_empty_and_open(self, instruction: Instruction) -> bool:
+        """Whether it is known to have no elements, so that its op makes no difference."""
+        name = str(instruction.name)
+        if not self._uses_stand_ins or ("form", name) in world.choices or self._opened != {name}:
+            return False
+        is_filled = negated(is_empty(instruction.shape))
+        return not instruction.is_edited and not world.is_possible(is_filled) and is_only_a_value(name)
+
     def _frozen(self, instruction: Instruction, is_current: bool) -> Graph:
         name, shape = instruction.name, instruction.shape
         if name and (general := self._whatever_its_form(instruction)):
             return general
+        if name and self._is_empty_and_open(instruction):
+            return graph("parameter", self._arrays(shape), name=name)
         opcode = (
             self._one_of(instruction.opcode, shape.type) if not name or self._is_opened(name) else "parameter"
         )
@@ -335,10 +349,43 @@ def _has_indices_of(new: Graph, old: Graph) -> bool:
     return is_alike and (is_moved or (indices is given_ and vector >= rank - 1))
 
 
+def _reduces_several(node: Graph) -> bool:
+    return "to_apply" in node.attributes and len(node.operands) > 3
+
+
+def _way_from(source: Graph, node: Graph) -> tuple[object, ...] | None:
+    """The ops that rearrange one instruction into another."""
+    if node is source:
+        return ()
+    if node.opcode not in _REARRANGE or (earlier := _way_from(source, node.operands[0])) is None:
+        return None
+    return earlier if node.opcode == "copy" else (*earlier, node.opcode, node.pairs, node.arrays[0].sizes)
+
+
+def _only_rearranges(before: tuple[Graph, ...], after: tuple[Graph, ...]) -> bool:
+    """Whether a reduction of several tensors is replaced by one that keeps their elements together.
+
+    Only then does a proof for each tensor's sum hold for any computation, such as that of an `argmax`.
+    """
+    old, olds = before[0], set(walk(*before))
+    new, *others = (x for x in walk(*after) if x not in olds and x.opcode not in _REARRANGE)
+    count = len(old.operands) // 2
+    if (
+        before[1:]
+        or not (old.opcode == new.opcode == "reduce")
+        or old.operands[count:] != new.operands[count:]
+    ):
+        return False
+    ways = set(map(_way_from, old.operands[:count], new.operands))
+    return (
+        len(ways) == 1 and None not in ways and {x.opcode for x in others} <= {"tuple", "get-tuple-element"}
+    )
+
+
 def _check_what_is_not_modelled(before: tuple[Graph, ...], after: tuple[Graph, ...]) -> None:
     olds = set(walk(*before))
     for node in (each for each in walk(*after) if each not in olds):
-        if "to_apply" in node.attributes and len(node.operands) > 3:
+        if _reduces_several(node) and not _only_rearranges(before, after):
             raise NotRead("it makes a reduction of several tensors")
         for name in (each for each in _PROMISES if node.attributes.get(each)):
             if not any(

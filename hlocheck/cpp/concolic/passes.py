@@ -11,7 +11,7 @@ from hlocheck.cpp.concolic.machine.statements import sequence
 from hlocheck.cpp.concolic.machine.types import Frame
 from hlocheck.cpp.concolic.machine.values import Cell, Opaque, classified, read
 from hlocheck.cpp.concolic.machine.world import Crash, NotRead, world
-from hlocheck.cpp.concolic.models.instructions import MODULE, given
+from hlocheck.cpp.concolic.models.instructions import MODULE, given, has_changes
 from hlocheck.cpp.concolic.models.replacing import replace_instruction
 from hlocheck.cpp.concolic.models.shapeless import Call
 from hlocheck.cpp.concolic.runs import Handler, Step, opcodes_handled_by
@@ -120,5 +120,9 @@ class OneOfSeveral(_WholeFunction):
         if not is_handler(self.function):
             raise NotRead(f"several classes of the file define `{self.function.name}`")
         chosen = functions[world.choose(("visitor",), lambda: range(len(functions)))]
+        for other in (each for each in functions if each is not chosen and world.is_concrete):
+            self.program.routine(other, unit).run(Frame(), [Cell(given(inputs.ROOT))])
+            if has_changes():
+                raise NotRead("another visitor of the pass may rewrite this input first")
         inputs.opcode(inputs.ROOT).restrict(opcodes_handled_by(unit, chosen))
         self.program.routine(chosen, unit).run(Frame(), [Cell(given(inputs.ROOT))])

@@ -10,7 +10,7 @@ and `from_bits` makes a float of an unsigned integer.
 import math
 
 from hlocheck.ir.node import constant
-from hlocheck.ir.types import F16, F64, PRED, SIGNED, UNSIGNED, ElementType
+from hlocheck.ir.types import F16, F32, F64, PRED, SIGNED, UNSIGNED, ElementType
 from hlocheck.semantics.ops.term import Term, truth
 
 
@@ -127,9 +127,9 @@ def reduce_precision(a: Term, exponent_bits: int, mantissa_bits: int) -> Term | 
 
 def stochastic_convert(a: Term, random: Term, to: ElementType) -> Term:
     """Rounds away from zero if the fraction, scaled to the range of `random`, exceeds `random`."""
-    size = abs(a.convert(F64))
-    whole = size.apply("floor")
-    rounds_up = random < ((size - whole) * 2**random.type.bits).convert(random.type)
+    fraction = abs(a) - abs(a).apply("floor")
+    scaled = (fraction.convert(F32) if a.type is F16 else fraction) * 2**random.type.bits
+    rounds_up, whole = random < scaled.convert(random.type), abs(a).apply("floor").convert(F64)
     rounded = rounds_up.select(whole + 1, whole)
     return (a < 0).select(-rounded, rounded).convert(to)
 

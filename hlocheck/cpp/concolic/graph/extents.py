@@ -93,7 +93,7 @@ def require_alike(respect: str, a: Extent, b: Extent) -> None:
 
 
 def guess_alike(respect: str, a: Extent, b: Extent, question: Hashable = None) -> bool:
-    """Answers both ways what is not known. A `question` is a stricter one, which may have a no in any case."""
+    """Answers both ways what is not known. A `question` is a stricter one, which may always get a no."""
     if question is None and are_known_alike(respect, a, b):
         return True
     if answer := world.guess("the sizes of a shape", question or (respect, frozenset((a, b)))):

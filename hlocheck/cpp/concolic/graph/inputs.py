@@ -16,6 +16,7 @@ from hlocheck.cpp.concolic.graph.meaning import TENSOR_MEANINGS, is_index, sizes
 from hlocheck.cpp.concolic.graph.opcodes import (
     ARITIES,
     ATTRIBUTES,
+    BARRIER,
     ELEMENTWISE,
     INDEX_TYPES,
     OPCODES,
@@ -36,7 +37,7 @@ CHAINS = f"A loop or a recursion over operands is followed through {LONGEST_CHAI
 _ARITIES = tuple(range(8))
 _MOST_SLOTS = 3
 _KIND = Pure(kind_of)
-_PARTS = {"reduce": (0, 1, 2), "reduce-window": (0, 1, 2), "sort": (0, 2), "tuple": (2,)}
+_PARTS = {"reduce": (0, 1, 2), "reduce-window": (0, 1, 2), "sort": (0, 2), "tuple": (2,), BARRIER: (0, 2)}
 
 
 @cache
@@ -156,7 +157,7 @@ def arity(name: str) -> int | Lazy:
 def parts(name: str) -> int:
     """The number of arrays in a tuple, or 0 for an array. The arrays of an input all have the same sizes."""
     owner, mark, _ = parsed(name)
-    if mark == "@":
+    if mark == "@" or (mark == "." and opcode(owner).possible == (BARRIER,)):
         return parts(owner)
     if mark == ".":
         return 2 * (opcode(owner).possible == ("get-tuple-element",))
@@ -190,6 +191,8 @@ def _operand_type(owner: str, slot: int, part: int) -> Lazy:
             return type_of(owner) if tuple_index(owner).equals(part) else own
         case "tuple" | "sort" | "reduce" | "reduce-window":
             return type_of(owner, slot % max(parts(owner), 1))
+    if what == BARRIER:
+        return type_of(owner, part)
     if what not in ATTRIBUTES and not what.startswith(("elementwise", "part")):
         return own
     return Lazy(("type", f"{owner} indices"), INDEX_TYPES) if is_index(what, slot) else type_of(owner)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from hlocheck.cpp.concolic.graph.graphs import Assignment, Graph, walk
-from hlocheck.cpp.concolic.graph.opcodes import ELEMENTWISE, kind_of, taken_types
+from hlocheck.cpp.concolic.graph.opcodes import BARRIER, ELEMENTWISE, kind_of, taken_types
 from hlocheck.cpp.concolic.machine.values import Lazy
 from hlocheck.cpp.hlo import preserves_values
 from hlocheck.ir.node import Node, Shape, constant, make, rounded_constant, variable
@@ -354,8 +354,7 @@ class Meaning:
         return _filled(scalar(type_, a["value"]), shape)
 
     def _of_several(self, node: Graph, operands: list[Node]) -> tuple[Node, ...]:
-        """A reduction of several tensors is read as one for each, which is right only if none is made
-        anew."""
+        """A reduction of several tensors is read as one for each, which freezing has checked to be enough."""
         count, meaning = len(operands) // 2, TENSOR_MEANINGS[node.opcode]
         return tuple(
             meaning({**self._attributes(node), "to_apply": "add"}, (), *operands[at::count])
@@ -370,6 +369,8 @@ class Meaning:
                 "there is no such element",
             )
             return (parts[0][a["tuple_index"]],)
+        if opcode == BARRIER:
+            return parts[0]
         if any(each.is_tuple for each in node.operands):
             raise NotModelled(f"an operand of `{opcode}` is a tuple")
         operands = [each[0] for each in parts]

@@ -7,11 +7,13 @@ import numpy as np
 
 from hlocheck.cpp.concolic.graph.graphs import Array, Graph, walk
 from hlocheck.cpp.concolic.graph.meaning import number_at
+from hlocheck.cpp.concolic.graph.opcodes import BARRIER
 from hlocheck.ir.types import TYPES
 from hlocheck.ir.values import spell
 from hlocheck.results.records import EXAMPLE_HEADING
 from hlocheck.semantics.ops.table import OPS
 
+_SPELLINGS = {BARRIER: "opt-barrier"}
 _RENAMED = {
     "gather_slice_sizes": "slice_sizes",
     "tuple_index": "index",
@@ -149,7 +151,7 @@ class _Writer:
                     node if node.opcode != "sort" else _with_a_comparator(node)
                 )
             lines.append(
-                f"{name} = {_shape(node)} {node.opcode}({inner})"
+                f"{name} = {_shape(node)} {_SPELLINGS.get(node.opcode, node.opcode)}({inner})"
                 + "".join(f", {x}={y}" for x, y in attributes.items())
             )
         return lines, names

@@ -18,6 +18,7 @@ ELEMENTWISE: dict[str, Op] = {
     for op in sorted(OPS.values(), key=lambda op: _ORDER.get(op.opcode or "", 2))
     if op.opcode and (op.opcode != "compare" or op.name == "eq")
 }
+BARRIER = "optimization-barrier"
 _VARIADIC = (1, 2, 3)
 _MODELLED: dict[str, tuple[int, ...]] = {
     "parameter": (0,), "constant": (0,), "iota": (0,),
@@ -26,11 +27,11 @@ _MODELLED: dict[str, tuple[int, ...]] = {
     **dict.fromkeys(("pad", "dot", "convolution", "gather"), (2,)),
     **dict.fromkeys(("reduce", "reduce-window"), (2, 4)),
     **dict.fromkeys(("map", "sort", "tuple"), (1, 2)),
-    "concatenate": _VARIADIC, "scatter": (3,), "get-tuple-element": (1,),
+    "concatenate": _VARIADIC, "scatter": (3,), "get-tuple-element": (1,), BARRIER: (1,),
     "dynamic-slice": tuple(range(1, 8)), "dynamic-update-slice": tuple(range(2, 8)),
 }  # fmt: skip
 _OTHERS = """custom-call call fusion while conditional rng rng-bit-generator rng-get-and-update-state
-    partition-id replica-id optimization-barrier after-all add-dependency domain infeed outfeed fft cholesky
+    partition-id replica-id after-all add-dependency domain infeed outfeed fft cholesky
     triangular-solve select-and-scatter top-k scan ragged-dot scaled-dot dynamic-reshape get-dimension-size
     set-dimension-size batch-norm-training batch-norm-inference batch-norm-grad all-gather all-gather-start
     all-gather-done all-reduce all-reduce-start all-reduce-done reduce-scatter all-to-all ragged-all-to-all
@@ -38,6 +39,7 @@ _OTHERS = """custom-call call fusion while conditional rng rng-bit-generator rng
     async-update async-done copy-start copy-done send send-done recv recv-done"""
 ARITIES = _MODELLED | dict.fromkeys(_OTHERS.split(), (0, *_VARIADIC))
 OPCODES = tuple(ARITIES)
+MAY_HAVE_EFFECTS = tuple(_OTHERS.split())
 _BY_CPP_NAME = {op.cpp_name: name for name, op in ELEMENTWISE.items()} | {"Round": "round-nearest-afz"}
 
 _WINDOW, _PROMISE = "window", "indices_are_sorted"

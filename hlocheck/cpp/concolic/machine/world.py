@@ -84,6 +84,7 @@ class World:
 
     def start(self, oracle: Oracle, limits: Limits) -> None:
         self.oracle, self.limits = oracle, limits
+        self.adopt(Knowledge(), ())
         self.objects: dict[Hashable, Any] = {}  # what the models keep for the length of the run
         self.offset = self.moment = self.steps = self.steps_left = self.epoch = 0
         self.is_in_cpp = False  # false while the graphs of a run that has ended are read

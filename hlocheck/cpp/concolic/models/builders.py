@@ -4,6 +4,7 @@ A `Create…` checks nothing, and a `Make…Hlo` infers a shape.
 """
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -141,6 +142,28 @@ def _map(shape: Shape, operands: Any, computation: Computation) -> Instruction:
     return made("map", shape, elements(operands), dimensions=axes, to_apply=computation)
 
 
+@dataclass(frozen=True)
+class _Inlined(Value):
+    """What inlining returns: a table by the callee's instructions, of which the call itself is none."""
+
+    caller: Instruction
+
+
+queries(_Inlined, {"[]": lambda x, key: None if key is x.caller else x.item(key)})
+
+
+@function("CallInliner::Inline")
+def _inline(call: Instruction) -> _Inlined:
+    """A computation of an input takes scalars, so its body is a `map` of those."""
+    if call.name or call.opcode != "call" or call.shape.parts:
+        raise NotRead("only a new call of one result is inlined")
+    operands = call.operands
+    are_scalars = not any(each.sizes for each in (call.shape, *map(_actual_shape, operands.items)))
+    world.require(are_scalars, "it calls a computation of scalars on a tensor")
+    vars(call).update(vars(_map(call.shape, operands, call.attributes["to_apply"])))
+    return _Inlined(call)
+
+
 def _broadcast_sequence(shape: Shape, operand: Instruction, _: Value) -> Instruction:
     own, result = _actual_shape(operand), shape.with_type(_actual_shape(operand).type)
     world.require(
@@ -167,6 +190,9 @@ for _name, _create in {
     "Tuple": _tuple,
     "GetTupleElement": _tuple_element,
     "Map": _map,
+    "Call": lambda shape, operands, computation: made(
+        "call", shape, elements(operands), to_apply=computation
+    ),
     "BroadcastSequence": _broadcast_sequence,
 }.items():
     function(f"HloInstruction::Create{_name}")(_create)
@@ -301,9 +327,11 @@ def _convolve(*arguments: Any) -> Instruction:
 def _reduce_all(operands: Any, initials: Any, *rest: Any) -> Instruction:
     if not isinstance(operands, Range):
         return _reduce(operands, initials, *rest)
-    if elements(operands)[1:]:
-        raise NotRead("it makes a reduction of several tensors")
-    return _reduce(at(elements(operands), 0), at(elements(initials), 0), *rest)
+    if not elements(operands)[1:]:
+        return _reduce(at(elements(operands), 0), at(elements(initials), 0), *rest)
+    axes, computation = rest[:2]
+    shape = Shape.tuple_of(_actual_shape(each).without(numbers(axes)) for each in elements(operands))
+    return CREATE["Reduce"](shape, operands, initials, axes, computation)
 
 
 def _dot_flops(lhs: Shape, result: Shape, numbers_: Message) -> Any:

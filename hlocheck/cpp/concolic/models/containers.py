@@ -64,7 +64,15 @@ from hlocheck.cpp.concolic.machine.values import (
     unless_failed,
 )
 from hlocheck.cpp.concolic.machine.world import Crash, NotRead, world
-from hlocheck.semantics.tensors.algebra import Choice, Polynomial, atoms_of, greatest_of, least_of, product
+from hlocheck.semantics.tensors.algebra import (
+    Choice,
+    Polynomial,
+    atoms_of,
+    greatest_of,
+    least_of,
+    product,
+    replaced,
+)
 
 CONSTANTS.update(nullopt=NULLOPT, ignore=IGNORE)
 
@@ -328,7 +336,7 @@ def _ratio(a: Any, b: Any, rounding: Any) -> Any:
     # A proof is far quicker for each divisor alone than for a choice between them.
     for each in atoms_of(integer(b)):
         if isinstance(each, Choice):
-            world.holds(each.condition)
+            b = replaced(integer(b), {each: each.if_true if world.holds(each.condition) else each.if_false})
     return binary("/", binary("+", a, rounding), b) if is_plain else REAL.integer()
 
 

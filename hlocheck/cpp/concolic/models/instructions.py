@@ -9,7 +9,14 @@ from operator import contains
 from typing import Any
 
 from hlocheck.cpp.concolic.graph import inputs
-from hlocheck.cpp.concolic.graph.opcodes import ARITIES, ATTRIBUTES, DIRECTIONS, ELEMENTWISE, opcode_named
+from hlocheck.cpp.concolic.graph.opcodes import (
+    ARITIES,
+    ATTRIBUTES,
+    DIRECTIONS,
+    ELEMENTWISE,
+    MAY_HAVE_EFFECTS,
+    opcode_named,
+)
 from hlocheck.cpp.concolic.machine.containers import Optional, Span, Struct, Vector, elements, tuple_of
 from hlocheck.cpp.concolic.machine.operators import concrete, decided, equal, integer
 from hlocheck.cpp.concolic.machine.registry import (
@@ -22,6 +29,7 @@ from hlocheck.cpp.concolic.machine.registry import (
 )
 from hlocheck.cpp.concolic.machine.types import INT64, POINTER, converted, type_of
 from hlocheck.cpp.concolic.machine.values import (
+    OK,
     Lazy,
     Opaque,
     Pointer,
@@ -50,18 +58,6 @@ _ALGORITHMS = (
     "PrecisionConfig::ALG_DOT_BF16_BF16_F32",
 )
 _UNTRIED_ELEMENTWISE = ("map", "rng", "fusion", "stochastic-convert", "reduce-precision")
-_EFFECTS = (
-    "rng",
-    "custom-call",
-    "infeed",
-    "outfeed",
-    "send",
-    "recv",
-    "call",
-    "while",
-    "conditional",
-    "fusion",
-)
 
 
 def _has_attribute(name: str, opcode: str) -> bool | None:
@@ -379,7 +375,25 @@ def _comparison_type(instruction: Instruction) -> str:
 def _is_custom_call(instruction: Instruction, target: Any) -> bool:
     is_known = instruction.name and getattr(target, "term", None)
     question = ("target", instruction.name, target.term) if is_known else None
-    return is_op(instruction, ("custom-call",)) and world.guess("the target of a custom call", question)
+    answer = is_op(instruction, ("custom-call",)) and world.guess("the target of a custom call", question)
+    if answer:
+        world.choices["is picked", instruction.name] = True
+    return answer
+
+
+def _has_effects(instruction: Instruction) -> bool:
+    question = instruction.name and ("effects", instruction.name)
+    return is_op(instruction, MAY_HAVE_EFFECTS) and world.guess("the effects of an instruction", question)
+
+
+def is_only_a_value(name: str) -> bool:
+    """Whether the run knows that an input does nothing but give its result."""
+    may_have_effects = world.choices.get(("guess", ("effects", name)), True)
+    if not may_have_effects or set(inputs.opcode(name).possible).isdisjoint(MAY_HAVE_EFFECTS):
+        return True
+    if is_picked := ("is picked", name) in world.choices:
+        world.notes.add("A custom call that is picked by its target is taken only to give its result.")
+    return is_picked
 
 
 def _shapes(values: Iterable[Shape]) -> Vector:
@@ -413,9 +427,7 @@ _READERS: dict[str, Any] = {
     "IsElementwise": _is_elementwise,
     "IsElementwiseBinary": lambda x: _is_elementwise(x) and equal(x.arity, 2),
     "IsCustomCall": _is_custom_call,
-    "HasSideEffect": lambda x: (
-        is_op(x, _EFFECTS) and world.guess("the effects of an instruction", x.name and ("effects", x.name))
-    ),
+    "HasSideEffect": _has_effects,
     "Identical": lambda x, y, *_: equal(x, y),
     "IsDead has_sharding has_frontend_attributes HasControlDependencies has_backend_config": lambda _: False,
     "control_predecessors control_successors": lambda _: Vector((), POINTER),
@@ -452,9 +464,9 @@ _READERS: dict[str, Any] = {
 }
 queries(Instruction, {names: on_actual(run) for names, run in _READERS.items()})
 # These copy or drop only what describes an instruction, or says where it runs.
-method(Instruction, "SetupDerivedInstruction set_metadata clear_sharding set_frontend_attributes")(
-    lambda *_: None
-)
+_DESCRIBING = "SetupDerivedInstruction set_metadata clear_sharding set_frontend_attributes set_original_value"
+method(Instruction, _DESCRIBING)(lambda *_: None)
+method(Instruction, "CopyAllControlDepsFrom DropAllControlDeps")(lambda *_: OK)  # no input has any
 _SWAPPED = {"kLt": "kGt", "kGt": "kLt", "kLe": "kGe", "kGe": "kLe"}
 queries("", {"SwapComparisonDirection": lambda x: re.sub(r"k[LG][te]$", lambda y: _SWAPPED[y[0]], forced(x))})
 queries(

@@ -52,6 +52,11 @@ def _is_entry(_: Token) -> bool:
     return world.is_concrete or not world.guess("which computation it is in", "is not in the entry")
 
 
+def _has_schedule(_: Token) -> bool:
+    world.notes.add("The module is taken to have no schedule.")
+    return False
+
+
 queries(
     Token,
     {
@@ -59,7 +64,7 @@ queries(
         "entry_computation": lambda x: (
             ENTRY if "listings" not in world.objects or _is_entry(x) else _ELSEWHERE
         ),
-        "has_schedule": lambda _: False,
+        "has_schedule": _has_schedule,
         "name ToString": lambda *_: Opaque("a string"),
     },
 )

@@ -37,7 +37,7 @@ class _ElementCount(Value):
 
 
 class Copy(Instruction):
-    """A clone of a mover. Its attributes and its further operands are its `original`'s, and cannot be read."""
+    """A clone of a mover. It has the attributes and further operands of its `original`, out of sight."""
 
     def __init__(self, original: Instruction) -> None:
         super().__init__(None, original.opcode, original.shape)
