@@ -14,12 +14,14 @@ from hlocheck.commands.extract import write_rules
 FOLDER = Path(__file__).absolute().parent / "passes"
 PASSES = {
     "xla/hlo/transforms/expanders": """comparison_expander dot_decomposer dynamic_index_splitter
-        logistic_expander reshape_decomposer""",
+        logistic_expander optimization_barrier_expander reduce_decomposer reshape_decomposer
+        stochastic_convert_decomposer""",
     "xla/hlo/transforms/simplifiers": """batch_dot_simplification broadcast_canonicalizer conv_operand_swapper
-        convert_mover convert_operand_folder dot_dimension_merger dynamic_dimension_simplifier
-        gather_simplifier reshape_mover simplify_fp_conversions slice_hoister tree_reduction_rewriter
-        tuple_simplifier""",
-    "xla/backends/gpu/transforms": "dot_dimension_sorter dot_normalizer move_copy_to_users",
+        convert_mover convert_operand_folder dead_dynamic_update_slice_elimination dot_dimension_merger
+        dynamic_dimension_simplifier gather_simplifier reshape_mover simplify_fp_conversions slice_hoister
+        tree_reduction_rewriter tuple_simplifier zero_sized_hlo_elimination""",
+    "xla/backends/gpu/transforms": """dot_dimension_sorter dot_normalizer move_copy_to_users
+        reduction_dimension_grouper""",
     "xla/service": "scatter_simplifier",
 }
 

@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from hlocheck.cpp.concolic.accounts import USUAL, Account
+from hlocheck.cpp.concolic.exploring import precise_paths
 from hlocheck.cpp.concolic.machine.world import Knowledge, NotRead
-from hlocheck.cpp.concolic.runs import CHOOSING, Forgotten, Outcome, Start
-from hlocheck.cpp.concolic.shapeless import shapeless_proof
+from hlocheck.cpp.concolic.runs import CHOOSING, Ending, Forgotten, Outcome, Start
+from hlocheck.cpp.concolic.shapeless import GivenUp, shapeless_proof
 from hlocheck.cpp.concolic.source import Source
 from hlocheck.cpp.concolic.stages import Stage
 from hlocheck.options import Options
@@ -18,6 +19,7 @@ _FIRST_RUNS, _FIRST_RUNS_A_START, _RUNS_FOR_A_SAMPLE = 100, 8, 4
 _SHARE_OF_FIRST_RUNS, _SHARE_IF_OTHERS_WAIT = 0.1, 0.4  # of the time that is left
 _SHARE_OF_A_FAIR_TRY = 0.06  # of all the time
 _SECONDS_A_TURN = 0.5
+_SHARE_OF_A_SUSPECT = 0.04  # at each rank
 _SHARE_WITHOUT_SHAPES, _SHARE_OF_EXAMPLES, _RANK_OF_EXAMPLES = 0.8, 0.08, 2
 _LONGEST_USUAL_PATH = 0.3  # in seconds. A slower one proves a law or finds an example, which is done once.
 
@@ -168,12 +170,25 @@ class Examination(Account):
                 )
         return unfinished
 
+    def _seek_an_error(self, suspect: Knowledge, rank: int, seconds: float) -> None:
+        """Tries some inputs ahead of their turn. Only what it finds is kept."""
+        self.begin(rank, seconds, seconds)
+        for outcome in precise_paths(self.handler, suspect, replace(self.limits, is_coarse=True)):
+            if self.seconds_left < 0 or any(each.error for each in self.tallies.values()):
+                break
+            if outcome.rewrite and (outcome.sites or outcome.ending is Ending.CRASH):
+                self.take(outcome, 0)
+        self.begin(rank, 0, 0)
+
     def prove_without_shapes(self, max_rank: int, seconds: float) -> bool:
         """If it succeeds, a few runs with shapes follow, since only those give examples and warnings."""
         if not self.handler.is_a_whole_pass:
             return False
-        paths = shapeless_proof(self.handler, self._judge, max_rank, seconds * _SHARE_WITHOUT_SHAPES)
-        if paths is None:
+        try:
+            paths = shapeless_proof(self.handler, self._judge, max_rank, seconds * _SHARE_WITHOUT_SHAPES)
+        except GivenUp as failure:
+            for rank in range(1, max_rank + 1) if failure.suspect else ():
+                self._seek_an_error(failure.suspect or Knowledge(), rank, seconds * _SHARE_OF_A_SUSPECT)
             return False
         self.run(min(max_rank, _RANK_OF_EXAMPLES), seconds * _SHARE_OF_EXAMPLES)
         function, self.missed = self.handler.function, set()

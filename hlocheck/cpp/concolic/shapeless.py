@@ -18,8 +18,14 @@ from hlocheck.cpp.concolic.runs import Ending, Handler, Outcome, Start
 from hlocheck.cpp.parsing.unit import MATCHER, Function
 
 
-class _GivenUp(Exception):
-    pass
+class GivenUp(Exception):
+    """`suspect` has the opcodes of the path that was not proved, if it rewrote or crashed."""
+
+    def __init__(self, path: Outcome | None = None) -> None:
+        self.suspect = None
+        if path and (path.sites or path.ending is Ending.CRASH):
+            choices = path.knowledge.choices.items()
+            self.suspect = Knowledge({x: y for x, y in choices if x[0] == "in" and x[1][0] == "opcode"})
 
 
 @dataclass(frozen=True)
@@ -41,10 +47,10 @@ class _Attempt:
         paths = Paths(lambda start: handler.run(start, limits), [Start(Knowledge())])
         for outcome in paths.with_dead_ends():
             if time.monotonic() > self.deadline:
-                raise _GivenUp
+                raise GivenUp
             yield outcome
         if not paths.is_finished:
-            raise _GivenUp
+            raise GivenUp
 
     def _test_at(self, outcome: Outcome) -> Function:
         """The innermost function under way that returns a `bool`."""
@@ -53,14 +59,14 @@ class _Attempt:
             is_test = re.match(rb"((static|inline)\s+)*bool\b", unit.code[each.start : each.end])
             if is_test and each.name != MATCHER and each not in self.limits.guessed:
                 return each
-        raise _GivenUp
+        raise GivenUp(outcome)
 
     def _proved(self, outcome: Outcome) -> ProvedPath:
         for is_usual in (False, True) if outcome.rewrite and outcome.sites else ():
             assert outcome.rewrite
             if not (proof := self.judge(Claim(outcome.rewrite, is_usual, True))).is_open:
                 return ProvedPath(outcome, proof, is_usual)
-        raise _GivenUp
+        raise GivenUp(outcome)
 
     def _paths(self) -> list[ProvedPath]:
         found, self.calls = list[ProvedPath](), {}
@@ -78,13 +84,10 @@ class _Attempt:
         for call in self.calls:
             outcomes = self._outcomes(Probe(self.handler, call), replace(self.limits, guessed=frozenset()))
             if any(each.ending not in (Ending.NOTHING, Ending.NO_INPUT) for each in outcomes):
-                raise _GivenUp
+                raise GivenUp
         return found
 
 
-def shapeless_proof(handler: Handler, judge: Judge, max_rank: int, seconds: float) -> list[ProvedPath] | None:
-    """Returns every path that rewrites, or None if they are not all proved."""
-    try:
-        return _Attempt(handler, judge, Limits(max_rank, is_coarse=True), time.monotonic() + seconds).run()
-    except _GivenUp:
-        return None
+def shapeless_proof(handler: Handler, judge: Judge, max_rank: int, seconds: float) -> list[ProvedPath]:
+    """Returns every path that rewrites. Raises GivenUp unless they are all proved."""
+    return _Attempt(handler, judge, Limits(max_rank, is_coarse=True), time.monotonic() + seconds).run()

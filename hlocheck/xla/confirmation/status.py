@@ -117,5 +117,11 @@ class Measurement:
         type_, results = self.type, finding.element or finding
         agrees = identical(self.values["lhs"], from_bits(type_, read_bits(type_, str(results.lhs))))
         side, expected = ("right", results.rhs) if agrees else ("left", results.lhs)
-        cause = "are not all correctly rounded" if type_.is_float else "depart from the model"
+        got, wanted = (
+            self.values["rhs" if agrees else "lhs"],
+            from_bits(type_, read_bits(type_, str(expected))),
+        )
+        # A tensor op that has two readings may give a number for a NaN, which no rounding does.
+        may_round = type_.is_float and not (finding.element and math.isnan(got) != math.isnan(wanted))
+        cause = "are not all correctly rounded" if may_round else "depart from the model"
         return f"{self.words.machine}'s ops {cause}: the {side} side should be {expected}"
