@@ -357,8 +357,8 @@ class Meaning:
         """A reduction of several tensors is read as one for each, which freezing has checked to be enough."""
         count, meaning = len(operands) // 2, TENSOR_MEANINGS[node.opcode]
         return tuple(
-            meaning({**self._attributes(node), "to_apply": "add"}, (), *operands[at::count])
-            for at in range(count)
+            meaning({**self._attributes(node), "to_apply": "or" if x.type is PRED else "add"}, (), x, initial)
+            for x, initial in zip(operands[:count], operands[count:], strict=True)
         )
 
     def _computed(self, node: Graph, parts: list[tuple[Node, ...]]) -> tuple[Node, ...]:
