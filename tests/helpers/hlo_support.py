@@ -18,7 +18,7 @@ def module(body, shape="f32[64]", helpers=""):
 def checked(before, after, **options):
     """In this process, so that a failure shows its traceback."""
     texts = ModuleText(before, "before"), ModuleText(after, "after")
-    return list(check_modules(Pair(*texts), Options(timeout=10, **options)))[-1]
+    return list(check_modules(Pair(*texts), Options(**{"timeout": 10, **options})))[-1]
 
 
 def perceptron(weights, x):

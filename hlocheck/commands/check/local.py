@@ -5,6 +5,7 @@ import time
 from collections import Counter, defaultdict
 from dataclasses import replace
 
+from hlocheck.commands.check.closed import compare_values
 from hlocheck.commands.check.cuts import Difference, rules_for
 from hlocheck.commands.check.long_sums import compare_terms
 from hlocheck.commands.check.rewrites import as_elementwise, of_bits
@@ -53,7 +54,10 @@ def not_shared(names: list[str]) -> str:
 
 
 def _has_long_sum(rule: Rule) -> bool:
-    sums = (node for node in walk(rule.lhs, rule.rhs) if node.op == "reduce")
+    nodes = list(walk(rule.lhs, rule.rhs))
+    if any(x.op == "scatter" and math.prod(x.operands[1].shape[:-1]) > _LONGEST_SUM for x in nodes):
+        return True
+    sums = (node for node in nodes if node.op == "reduce")
     return any(math.prod(each.operands[0].shape[len(each.shape) :]) > _LONGEST_SUM for each in sums)
 
 
@@ -142,6 +146,8 @@ class LocalRewrites:
             return nothing_decided(policy, rule.types[0].name, not_shared(names))
         if len(list(walk(rule.lhs, rule.rhs))) > _MOST_NODES and Instance(rule, rule.types[0]).is_scalar:
             return nothing_decided(policy, rule.types[0].name, "it is too large to prove")
+        if computed := compare_values(rule, policy, self._options.timeout):
+            return computed
         by_terms = compare_terms(rule, policy)
         if not by_terms or by_terms.verdict not in PROVED:
             return self._solved(rule)

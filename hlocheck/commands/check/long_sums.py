@@ -20,7 +20,8 @@ from hlocheck.results.policy import Policy, TypeResult
 from hlocheck.results.records import Proof, Undecided
 from hlocheck.semantics.ops.table import FOLDS
 from hlocheck.semantics.ops.term import truth
-from hlocheck.semantics.tensors.movement import Concatenate, Pad, Reshape, Reverse
+from hlocheck.semantics.tensors.indexing import Scatter
+from hlocheck.semantics.tensors.movement import Broadcast, Concatenate, Pad, Reshape, Reverse
 from hlocheck.semantics.tensors.op import REDUCERS
 from hlocheck.semantics.tensors.positions import Ints, others
 from hlocheck.semantics.tensors.reductions import Reduce
@@ -67,6 +68,26 @@ def _groups(a: Shape, b: Shape) -> Iterator[tuple[list[int], list[int]]]:
             for shape, each in zip((a, b), ends, strict=True)
         )
         yield first, second
+
+
+def _parts_along(node: Node, axis: int) -> list[Node]:
+    """Returns the tensors that were concatenated along this axis to give the node."""
+
+    def resized(part: Node, inner: int) -> Shape:
+        return (*node.shape[:axis], part.shape[inner], *node.shape[axis + 1 :])
+
+    match tensor_op(node):
+        case Concatenate(dimension=dimension) if dimension == axis:
+            return list(node.operands)
+        case Broadcast(dimensions=axes) if axis in axes and node.operands[0].shape[axes.index(axis)] > 1:
+            parts = _parts_along(node.operands[0], inner := axes.index(axis))
+            return [Broadcast(resized(each, inner), axes).on(node.type, each) for each in parts]
+        case Reshape():
+            runs = _groups(node.operands[0].shape, node.shape)
+            for inner in (old[0] for old, new in runs if new == [axis] and len(old) == 1):
+                parts = _parts_along(node.operands[0], inner)
+                return [Reshape(resized(each, inner)).on(node.type, each) for each in parts]
+    return [node]
 
 
 class _Expansion:
@@ -118,12 +139,29 @@ class _Expansion:
                 counts = [math.prod(each[axis] for axis in axes) for each in (shape, given[0])]
                 padding = [_scaled(self._over(views[1], (), ()), counts[0] - counts[1])]
                 return _joined([self._over(views[0], axes, given[0]), *padding * (counts[0] > counts[1])])
+            case Scatter(reducer=self._reducer, operand_batching_dims=()) as op if parts := self._split(
+                op, node
+            ):
+                return _joined(self._over(self._form(each), axes, shape) for each in parts)
         kept = others(axes, len(shape))
         if all(shape[axis] == 1 for axis in axes):
             whole = Reshape(tuple(shape[axis] for axis in kept)).on(node.type, node)
         else:
             whole = Reduce(axes, self._reducer).on(node.type, node, self._identity)
         return {(self._form(whole).moved(kept), 1): Fraction(1)}
+
+    def _split(self, op: Scatter, node: Node) -> list[Node]:
+        """Returns tensors that a scatter is the sum of: its operand, and a scatter of each run of updates."""
+        x, indices, updates = node.operands
+        blank = View(self._identity, ()).at(x.shape)
+        if x is not blank:
+            return [x, op.on(node.type, blank, indices, updates)]
+        for at, axis in enumerate(others(op.update_window_dims, len(updates.shape))):
+            runs = _parts_along(indices, at), _parts_along(updates, axis)
+            lengths = [each.shape[at] for each in runs[0]], [each.shape[axis] for each in runs[1]]
+            if runs[0][1:] and lengths[0] == lengths[1]:
+                return [op.on(node.type, blank, *each) for each in zip(*runs, strict=True)]
+        return []
 
     def _constant(self, node: Node) -> _Terms:
         if self._is_linear and (value := _finite(View.of(node))) is not None:
@@ -176,7 +214,8 @@ def _reducer_that_agrees(lhs: Node, rhs: Node) -> str | None:
     # With a bitcast, the ideal results are the IEEE ones.
     if type_.part.is_float and any(each.op in ("bitcast_convert", "reinterpret") for each in nodes):
         return None
-    used = {Reduce.of(each).reducer for each in nodes if each.op == "reduce" and each.type is type_}
+    ops = (tensor_op(each) for each in nodes if each.type is type_)
+    used = {each.reducer for each in ops if isinstance(each, Reduce | Scatter)}
     # A complex product is not associative at infinities, and not every float type has them.
     fit = ("add",) if type_.is_complex or (type_.is_float and not type_.has_infinity) else REDUCERS
     for reducer in (each for each in fit if each in used):
@@ -191,11 +230,16 @@ def compare_terms(rule: Rule, policy: Policy) -> TypeResult | None:
     is_comparable = (rule.lhs.type, rule.lhs.shape) == (rule.rhs.type, rule.rhs.shape)
     if not is_comparable or not (reducer := _reducer_that_agrees(rule.lhs, rule.rhs)):
         return None
-    rounds, name = rule.lhs.type.part.is_float and reducer in ("add", "mul"), rule.types[0].name
-    left_open = [each for each in policy.goals if rounds and each.kind.default_level is not Level.ERROR]
+    may_round = rule.lhs.type.part.is_float and reducer in ("add", "mul")
+    return proved_up_to_rounding(rule, policy, METHOD, may_round)
+
+
+def proved_up_to_rounding(rule: Rule, policy: Policy, method: str, may_round: bool) -> TypeResult:
+    name = rule.types[0].name
+    left_open = [each for each in policy.goals if may_round and each.kind.default_level is not Level.ERROR]
     return TypeResult(
         name,
-        proofs=tuple(Proof(str(each), name, METHOD) for each in policy.goals if each not in left_open),
+        proofs=tuple(Proof(str(each), name, method) for each in policy.goals if each not in left_open),
         undecided=tuple(Undecided(str(each), name, "not found", policy.level(each)) for each in left_open),
         is_met=True,
     )

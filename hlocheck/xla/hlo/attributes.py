@@ -21,6 +21,7 @@ _MODELLED = {op.opcode: op.hlo_attributes for op in TENSOR_OPS.values()} | {
     "fusion": "calls",
     "conditional": "true_computation false_computation branch_computations",
     "map": "dimensions to_apply",
+    **dict.fromkeys(("all-gather", "all-reduce", "reduce-scatter"), "dimensions to_apply replica_groups"),
 }
 
 _ONLY_DESCRIBES = "it only describes the instruction"

@@ -17,6 +17,7 @@ from hlocheck.semantics.tensors.shapes import ShapeError, require
 from hlocheck.semantics.tensors.table import build
 from hlocheck.xla.hlo import opaque
 from hlocheck.xla.hlo.attributes import unmodelled
+from hlocheck.xla.hlo.collectives import COLLECTIVES, collective
 from hlocheck.xla.hlo.constants import literal
 from hlocheck.xla.hlo.effects import Ordering, has_effect
 from hlocheck.xla.hlo.elementwise import bitcast, comparison, elementwise
@@ -377,6 +378,8 @@ class Reader:
                 return self._map(instruction, use)
             case "compare":
                 return comparison(use)
+        if opcode in COLLECTIVES:
+            return collective(opcode, use)
         if opcode not in OPS_BY_OPCODE:
             raise NoMeaning
         return elementwise(OPS_BY_OPCODE[opcode], use)

@@ -118,3 +118,56 @@ def test_bad_modules_get_their_line(after, line, cause):
         hlocheck.check(module("ROOT r = @ negate(x)"), after)
     assert cause in raised.value.problem.message
     assert raised.value.problem.place.line == line
+
+
+ADD = "add {\n  a = s32[] parameter(0)\n  b = s32[] parameter(1)\n  ROOT c = s32[] add(a, b)\n}"
+
+
+def filled_with(value):
+    return f"ROOT r = @ broadcast(s32[] constant({value})), dimensions={{}}"
+
+
+@pytest.mark.parametrize(
+    ("operand", "attributes", "total", "verdict"),
+    [
+        ("twos", "replica_groups={{0,1,2},{3,4,5}}", 6, "exact"),
+        ("twos", "replica_groups=[2,3]<=[6]", 6, "exact"),
+        ("twos", "replica_groups={{0,1,2},{3,4,5}}", 12, "unsound"),
+        ("twos", "replica_groups={{0,1,2},{3}}", 6, "unknown"),
+        ("twos", "replica_groups={}", 2, "unknown"),
+        ("twos", "replica_groups={{0,1,2}}, channel_id=1", 6, "unknown"),
+        ("x", "replica_groups={{0,1,2}}", 6, "unknown"),
+    ],
+)
+def test_a_sum_over_replicas_is_known_only_for_a_constant_and_groups_of_one_size(
+    operand, attributes, total, verdict
+):
+    twos = "twos = @ broadcast(s32[] constant(2)), dimensions={}"
+    before = module(f"{twos}; ROOT r = @ all-reduce({operand}), to_apply=add, {attributes}", "s32[4]", ADD)
+    assert checked(before, module(filled_with(total), "s32[4]")).verdict == verdict
+
+
+def test_a_long_running_sum_of_constants_is_computed():
+    window = "window={size=100 pad=99_0}, to_apply=add"
+    ones = "ones = @ broadcast(s32[] constant(1)), dimensions={}"
+    before = module(f"{ones}; ROOT r = @ reduce-window(ones, s32[] constant(0)), {window}", "s32[100]", ADD)
+    counting = f"{ones}; i = @ iota(), iota_dimension=0; ROOT r = @ add(i, ones)"
+    assert checked(before, module(counting, "s32[100]")).verdict == "exact"
+    wrong = module(counting.replace("add(i", "multiply(i"), "s32[100]")
+    assert checked(before, wrong, timeout=2).verdict in ("unsound", "unknown")
+
+
+@pytest.mark.parametrize(
+    ("indices", "updates", "start", "passes"),
+    [("i, j", "u, v", "x", True), ("j, i", "v, u", "x", True), ("j, i", "u, v", "x", False), ("i, j", "u, v", "y", False)],
+)  # fmt: skip
+def test_two_large_scatters_are_one_only_if_each_update_keeps_its_index(indices, updates, start, passes):
+    declared = "i = s32[20] parameter(1); j = s32[20] parameter(2); u = s32[20,4] parameter(3)"
+    declared += "; v = s32[20,4] parameter(4); y = @ parameter(5)"
+    numbers = "to_apply=add, update_window_dims={1}, inserted_window_dims={0}"
+    numbers += ", scatter_dims_to_operand_dims={0}, index_vector_dim=1"
+    two = f"first = @ scatter(x, i, u), {numbers}; ROOT r = @ scatter(first, j, v), {numbers}"
+    one = f"k = s32[40] concatenate({indices}), dimensions={{0}}"
+    one += f"; w = s32[40,4] concatenate({updates}), dimensions={{0}}; ROOT r = @ scatter({start}, k, w), {numbers}"
+    result = checked(*(module(f"{declared}; {each}", "s32[100,4]", ADD) for each in (two, one)), timeout=2)
+    assert (result.verdict in ("exact", "sound")) == passes
