@@ -5,6 +5,7 @@ A float of any type is held exactly in a Python float. An integer or a predicate
 
 import math
 import re
+import struct
 from collections.abc import Mapping
 from decimal import Decimal
 from fractions import Fraction
@@ -22,11 +23,19 @@ def binary_exponent(magnitude: Fraction) -> int:
     return exponent - (top << max(-exponent, 0) < bottom << max(exponent, 0))
 
 
+_SINGLE = struct.Struct("f")
+
+
 def round_to(type_: ElementType, exact: Fraction | float, tie_break: int = 0) -> float:
     """Round to the nearest float of the type, ties to even.
 
     `tie_break` is the sign of what `exact` itself lost in an earlier, finer rounding.
     """
+    if type(exact) is float and not tie_break and type_.smallest_normal <= abs(exact) <= type_.largest:
+        if type_.bits == 64:
+            return exact
+        if type_.bits == 32:
+            return _SINGLE.unpack(_SINGLE.pack(exact))[0]
     if isinstance(exact, float) and math.isinf(exact):
         return exact if type_.has_infinity else math.nan
     if exact != exact or exact == 0:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum, auto
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from hlocheck.ir.kinds import Kind
 from hlocheck.ir.node import Node, walk
@@ -128,6 +128,7 @@ def _is_nearer(a: float, b: float, truth: reals.Real) -> bool:
     return reals.less(truth, middle) if a < b else reals.less(middle, truth)
 
 
+@lru_cache(16)
 def _drops_a_guard(instance: Instance) -> bool:
     """A comparison or `reduce_precision` on the left shows that the program wants the rounded value."""
 

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -59,6 +60,11 @@ def _near_literals(instance: Instance, type_: ElementType) -> list[int]:
         nearest_bits(type_, sign * size) + step for size in sizes for sign in (1, -1) for step in (1, -1)
     ]
     return bits + [each % (1 << type_.bits) for each in neighbours]
+
+
+@lru_cache(256)
+def _oddness_of_each(type_: ElementType, pool: tuple[int, ...]) -> Array:
+    return np.array([oddness(type_, bits) for bits in pool])
 
 
 class Sampler:
@@ -119,7 +125,7 @@ class Sampler:
         inputs, total = {}, np.zeros(len(picks[0]) if picks else 1)
         for (name, type_), pool, indices in zip(self._types.items(), pools, picks, strict=True):
             inputs[name] = np.array(pool, np.uint64)[indices]
-            total += np.array([oddness(type_, bits) for bits in pool])[indices]
+            total += _oddness_of_each(type_, tuple(pool))[indices]
         return Batch(inputs, total)
 
     def _grid(self, pools: list[list[int]]) -> Batch:

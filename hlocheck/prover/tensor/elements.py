@@ -4,7 +4,7 @@ import copy
 import itertools
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Any, cast
 
 from hlocheck.ir.node import Interpreter, Node, Shape, constant, make, variable, variables_of
@@ -57,9 +57,14 @@ class Variation(Interpreter[frozenset[int]]):
         return frozenset(axis for axis in axes if count_of([node.shape[axis]]) > 1)
 
 
+@lru_cache(64)
+def _in_core_ops(expression: Node) -> Node:
+    return Lowering()(Splitting().parts(expression)[0])
+
+
 def value_of(expression: Node, inputs: Inputs) -> Any:
     """Evaluates a real scalar expression, which may have complex steps."""
-    return IeeeEvaluator(inputs)(Lowering()(Splitting().parts(expression)[0]))
+    return IeeeEvaluator(inputs)(_in_core_ops(expression))
 
 
 class Elements:

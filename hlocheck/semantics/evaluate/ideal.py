@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import gmpy2
@@ -69,6 +69,8 @@ class IdealEvaluator(PointEvaluator):
 
     def float_op(self, node: Node, operands: list[Real]) -> Real:
         op = node.op
+        if op in _RATIONAL_OPS and (exact := _rational(op, *operands)) is not None:
+            return exact
         if op in EXACT_OPS and all(isinstance(operand, float) for operand in operands):
             return EXACT_OPS[op](*operands)
         a = operands[0] if operands else None
@@ -104,6 +106,8 @@ class IdealEvaluator(PointEvaluator):
                 return 0 if reals.is_below_zero(a) else _on_grid(a, _power_of_two_below)
             case "floor" | "round_nearest_even" | "round_nearest_afz":
                 return exactly(_step(_WHOLE[op], a)) or (-0.0 if reals.is_below_zero(a) else 0.0)
+        if op not in _RATIONAL_OPS and all(type(each) is gmpy2.mpq for each in operands):
+            return _at_rationals(op, self.precision, *operands)
         return self.arithmetic(op, *operands)
 
     def arithmetic(self, op: str, *operands: Real) -> Real:
@@ -168,6 +172,11 @@ class IdealEvaluator(PointEvaluator):
         at_low = reals.enclose(op, [Interval(low, low)], self.precision)
         width = gmpy2.context(round=gmpy2.RoundUp).sub(high, low)
         return self.arithmetic("add", at_low, Interval(-width, width)) if width else at_low
+
+
+@lru_cache(1 << 12)
+def _at_rationals(op: str, precision: int, *operands: Real) -> Real:
+    return IdealEvaluator({}, precision).arithmetic(op, *operands)
 
 
 def _rational(op: str, a: Real, b: Real = None) -> Real | None:

@@ -47,7 +47,8 @@ def correctly_rounded(op: str, type_: ElementType, *operands: float) -> tuple[fl
             or (0 in operands and op != "add")
         ):
             return round_with_range(type_, result)
-    return rounded_by_mpfr(op, type_, *operands)
+    # A cache would take -0.0 for 0.0.
+    return (rounded_by_mpfr if 0 in operands else _remembered)(op, type_, *operands)
 
 
 def rounded_by_mpfr(op: str, type_: ElementType, *operands: float) -> tuple[float, bool]:
@@ -59,6 +60,10 @@ def rounded_by_mpfr(op: str, type_: ElementType, *operands: float) -> tuple[floa
         return round_to(type_, math.copysign(math.inf if exponent > 0 else 0, gmpy2.sign(result))), True
     # MPFR tells which way it rounded, so a second rounding can break a false tie.
     return round_with_range(type_, Fraction(*map(int, result.as_integer_ratio())), -result.rc)
+
+
+# Rules are tried at the same few numbers again and again.
+_remembered = lru_cache(1 << 14)(rounded_by_mpfr)
 
 
 def round_with_range(type_: ElementType, exact: Fraction | float, tie_break: int = 0) -> tuple[float, bool]:

@@ -25,28 +25,31 @@ class PointEvaluator(Interpreter[Any]):
 
     def __call__(self, root: Node) -> Any:
         """Evaluates an expression, leaving out the branches that a `select` does not take."""
-        meanings, stack = self.meanings, [root]
+        meanings, stack, interpret = self.meanings, [root], self.interpret
         while stack:
-            node = stack[-1]
-            needed = node.operands
+            if (node := stack[-1]) in meanings:
+                stack.pop()
+                continue
+            needed, operands, depth = node.operands, [], len(stack)
             if is_choice := node.op == "select":
                 choice = meanings.get(needed[0], UNDETERMINED)
                 needed = (needed[0 if choice is UNDETERMINED else 1 if choice else 2],)
-            if node in meanings:
-                stack.pop()
-            elif missing := [each for each in needed if each not in meanings]:
-                stack += missing
-            else:
-                operands = [meanings[each] for each in needed]
-                meanings[stack.pop()] = operands[0] if is_choice else self.interpret(node, operands)
+            for each in needed:
+                if each in meanings:
+                    operands.append(meanings[each])
+                else:
+                    stack.append(each)
+            if len(stack) == depth:
+                meanings[stack.pop()] = operands[0] if is_choice else interpret(node, operands)
         return meanings[root]
 
     def interpret(self, node: Node, operands: list[Any]) -> Any:
         if node.op == "input_bits":
             return self.inputs[node.operands[0].label]
-        if UNDETERMINED in operands:
-            deciding = {"and": 0, "or": 1}.get(node.op)
-            return deciding if node.type is PRED and deciding in operands else UNDETERMINED
+        for each in operands:
+            if each is UNDETERMINED:
+                deciding = {"and": 0, "or": 1}.get(node.op)
+                return deciding if node.type is PRED and deciding in operands else UNDETERMINED
         if node.type.is_float or (operands and node.operands[0].type.is_float):
             try:
                 return self.float_op(node, operands)

@@ -7,6 +7,7 @@ short; and otherwise an interval that encloses it.
 import itertools
 import math
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import gmpy2
@@ -39,6 +40,8 @@ def ends(x: Real) -> tuple[Any, Any]:
 
 def exactly(number: Any) -> Real:
     """Returns the ideal value of a float, an int, a Fraction or an `mpfr`."""
+    if type(number) is gmpy2.mpq:
+        return number or 0.0
     if number != number or number == 0 or number in (math.inf, -math.inf):
         return float(number)
     if isinstance(number, gmpy2.mpfr) and abs(gmpy2.get_exp(number)) > MAX_RATIONAL_BITS:
@@ -53,8 +56,12 @@ def _directed(precision: int) -> tuple[Any, Any]:
     )
 
 
+# These are only for conversions, after which no flag of theirs is read.
+_shared_directed = cache(_directed)
+
+
 def bounds(x: Real, precision: int) -> tuple[Any, Any]:
-    (low, high), (down, up) = ends(x), _directed(precision)
+    (low, high), (down, up) = ends(x), _shared_directed(precision)
     return gmpy2.mpfr(low, precision, down), gmpy2.mpfr(high, precision, up)
 
 

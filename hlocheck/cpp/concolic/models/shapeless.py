@@ -27,6 +27,10 @@ MOVERS = frozenset(("broadcast", "reshape", "transpose", "reverse", "slice", "dy
 class Permutation(Value):
     turn: Turn
 
+    def equals(self, other: Any) -> Truth:
+        turns = frozenset((self.turn, other.turn))
+        return len(turns) == 1 or world.guess("the order of a transpose", turns)
+
 
 @dataclass(frozen=True)
 class _ElementCount(Value):

@@ -178,7 +178,8 @@ def are_alike(a: Shape, b: Shape, types: Callable[[Any, Any], Truth] = equal, la
     if not decided(types(a.type, b.type)):
         return False
     if world.limits.is_shapeless:
-        return guess_alike("sizes", a.extent, b.extent, (a.snapshot(), b.snapshot()) if layouts else None)
+        forms = frozenset(each.with_type("any").snapshot() for each in (a, b))
+        return len(forms) == 1 or guess_alike("sizes", a.extent, b.extent, forms if layouts else None)
     return short_circuit(
         True, equal_sizes(a.sizes, b.sizes), lambda: not layouts or a.layout.equals(b.layout)
     )
