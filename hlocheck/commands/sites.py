@@ -20,7 +20,7 @@ from hlocheck.runtime.session import Session
 from hlocheck.xla.built.driver import Driver
 from hlocheck.xla.confirmation.confirmer import Confirmer
 
-_TIMEOUTS_A_HANDLER = 3
+_TIMEOUTS_A_HANDLER, _TIMEOUTS_A_WHOLE_PASS = 3, 9
 _GRACE_SECONDS = 30  # a proof that is under way when the time ends is finished first
 
 _SWITCHED_OFF = "the options of this back end do not let it fire"
@@ -54,13 +54,16 @@ def _examined(session: Session, path: Path, extraction: Extraction) -> Iterator[
     texts, options = read_in_checkout(path), session.options
     without = {each.line for each in extraction.sites if not _has_its_rules(each, extraction)}
     with_rules = frozenset(each.line for each in extraction.sites) - without
-    seconds, pending = options.timeout * _TIMEOUTS_A_HANDLER, dict[str, Lines | Future[Ending[Lines]]]()
+    pending: dict[str, Lines | Future[Ending[Lines]]] = {}
 
     def key(name: str) -> object:
         return "lines", texts, name, options.for_verdicts
 
     # The largest start first, so that no core is left with one of them at the end.
     for name, _ in Counter(each for site in extraction.sites for each in site.handlers).most_common():
+        seconds = options.timeout * (
+            _TIMEOUTS_A_HANDLER if name.startswith("Handle") else _TIMEOUTS_A_WHOLE_PASS
+        )
         job = Job(_examine, texts, name, with_rules, options, seconds)
         job.name += f" of `{name}`"
         pending[name] = session.cache.get(key(name)) or session.submit(job, seconds + _GRACE_SECONDS)

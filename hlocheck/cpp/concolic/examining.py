@@ -20,7 +20,7 @@ _SHARE_OF_FIRST_RUNS, _SHARE_IF_OTHERS_WAIT = 0.1, 0.4  # of the time that is le
 _SHARE_OF_A_FAIR_TRY = 0.06  # of all the time
 _SECONDS_A_TURN = 0.5
 _SHARE_OF_A_SUSPECT = 0.04  # at each rank
-_SHARE_WITHOUT_SHAPES, _SHARE_OF_EXAMPLES, _RANK_OF_EXAMPLES = 0.8, 0.08, 2
+_SHARE_WITHOUT_SHAPES, _SHARE_OF_EXAMPLES, _RANK_OF_EXAMPLES = 0.8, 0.06, 2
 _LONGEST_USUAL_PATH = 0.3  # in seconds. A slower one proves a law or finds an example, which is done once.
 
 
