@@ -1,7 +1,8 @@
 """The commands `verify`, `test` and `confirm`: rules go to the prover, and counterexamples to a compiler."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from dataclasses import replace
 
@@ -24,6 +25,7 @@ from hlocheck.xla.confirmation.stored import Locate, rechecked
 # A worker may take this long past its time limit to wind up, before it is killed.
 GRACE_SECONDS = 4
 _MOST_DAMAGED_RULES = 20
+_MOST_IN_A_BATCH, _SECONDS_FOR_A_BATCH = 200, 4
 
 Pending = Future[Ending[TypeResult]]
 
@@ -81,6 +83,22 @@ class Verification:
         return hold_to_expectations(rule, outcome) if self._options.pursue_expectations else outcome
 
 
+def _batches(
+    verification: Verification, rules: Sequence[Rule], jobs: list[list[Pending]], confirms: bool
+) -> Iterator[list[tuple[Rule, RuleResult | Problem]]]:
+    """Yields the outcomes in order. One with findings to confirm waits a little for others."""
+    batch, findings, deadline = list[tuple[Rule, RuleResult | Problem]](), 0, 0.0
+    for rule, waiting in zip(rules, jobs, strict=True):
+        is_due = not findings or findings >= _MOST_IN_A_BATCH
+        if batch and (is_due or wait(waiting, max(deadline - time.monotonic(), 0)).not_done):
+            yield batch
+            batch, findings = [], 0
+        batch.append((rule, outcome := verification.outcome(rule)))
+        deadline = deadline if findings else time.monotonic() + _SECONDS_FOR_A_BATCH
+        findings += len(outcome.findings) if confirms and isinstance(outcome, RuleResult) else 0
+    yield batch
+
+
 def verify_rules(
     session: Session,
     rules: Sequence[Rule],
@@ -95,13 +113,15 @@ def verify_rules(
         jobs += map(verification.start, rules)
         if any(jobs):
             confirmer.warm_up()
-        for rule in rules:
-            outcome = verification.outcome(rule)
-            if session.options.confirm and isinstance(outcome, RuleResult):
-                outcome = confirmer.confirm(rule, outcome)
-                outcome = on_a_build(rule, outcome) if on_a_build else outcome
-            delivered += 1
-            session.deliver(outcome, results)
+        for batch in _batches(verification, rules, jobs, session.options.confirm):
+            if session.options.confirm:
+                confirmer.run_together([(x, y) for x, y in batch if isinstance(y, RuleResult)])
+            for rule, outcome in batch:
+                if session.options.confirm and isinstance(outcome, RuleResult):
+                    outcome = confirmer.confirm(rule, outcome)
+                    outcome = on_a_build(rule, outcome) if on_a_build else outcome
+                delivered += 1
+                session.deliver(outcome, results)
     for rule, waiting in list(zip(rules, jobs, strict=False))[delivered:]:
         if all(map(Future.done, waiting)):
             with suppress(InternalError):  # the signal may have ended its worker too

@@ -4,7 +4,8 @@ import importlib.util
 import os
 import platform
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
@@ -13,11 +14,11 @@ from typing import Any
 from hlocheck.errors import InputError, missing_extra
 from hlocheck.ir.kinds import Kind
 from hlocheck.ir.rule import Rule
-from hlocheck.ir.values import Value, spell
+from hlocheck.ir.values import Value, identical, spell
 from hlocheck.language.printer import print_rule
 from hlocheck.options import Device, Framework, Options
 from hlocheck.results.merge import weigh_unread
-from hlocheck.results.records import NOT_REPRODUCED, Finding, RuleResult, Run
+from hlocheck.results.records import NOT_REPRODUCED, Element, Finding, RuleResult, Run
 from hlocheck.runtime.cache import installed_versions
 from hlocheck.runtime.jobs import Item, Job
 from hlocheck.runtime.session import Session
@@ -27,6 +28,7 @@ from hlocheck.xla.confirmation.status import Measurement
 from hlocheck.xla.confirmation.trials import Trial, trial_of_rule
 
 _SECONDS_A_RUN = 60
+_FEWEST_IN_A_BATCH = 8  # programs. Fewer are each compiled alone, just as their scripts are.
 _NO_CUDA = "Unable to initialize backend 'cuda'"
 _GPU_FAILS = "JAX cannot start on the GPU, which may be out of memory"
 _DISTRIBUTIONS = ("jax", "jaxlib", "jax-cuda12-plugin", "jax-cuda13-plugin", "tensorflow", "tensorflow-cpu")
@@ -63,6 +65,12 @@ def _run_trial(machine: Run, trial: Trial, title: str, finding: Finding) -> Iter
     return run(machine.device, trial.program, trial.arguments, title, finding.element, wants_shape)
 
 
+def _run_batch(machine: Run, entries: list[tuple[Trial, Element | None]]) -> Iterator[dict[str, Any]]:
+    from hlocheck.xla.confirmation import jax_batches
+
+    return jax_batches.run(machine.device, entries)
+
+
 class Confirmer:
     """Runs findings on each machine. Raises InputError if a requested framework or device is missing."""
 
@@ -79,6 +87,7 @@ class Confirmer:
         self._setup: object = None
         self._machines: list[Run] | None = None
         self._observer = session.observer
+        self._measured: dict[tuple[str, Trial, Element | None], dict[str, Any]] = {}
         if (
             options.confirm
             and options.framework is Framework.TENSORFLOW
@@ -143,10 +152,29 @@ class Confirmer:
             self._machines = self._cache.remembered(self._key(self._options.device), self._find_machines)
         return self._machines
 
+    def _key_of(self, rule: Rule, result: RuleResult) -> object:
+        return self._key(self.machines, print_rule(rule), result.findings, self._options.ulps)
+
+    def run_together(self, results: Sequence[tuple[Rule, RuleResult]]) -> None:
+        """Runs the findings of some rules ahead of `confirm`. If that fails, each is run alone there."""
+        due = [(x, y) for x, y in results if y.findings and not self._cache.get(self._key_of(x, y))]
+        trials = (
+            (trial_of_rule(x, z, self._options.framework), z.element) for x, y in due for z in y.findings
+        )
+        batch = [(trial, at) for trial, at in trials if isinstance(trial, Trial) and trial.joins_a_batch]
+        is_worth_it, self._measured = len({each.program for each, _ in batch}) >= _FEWEST_IN_A_BATCH, {}
+        for machine in self.machines if is_worth_it else ():
+            with suppress(WorkerFailed):
+                values = self._ask(self._workers["lhs"], Job(_run_batch, machine, batch))
+                for each, found in zip(batch, values, strict=True):
+                    # Otherwise the batch's own kernel may have changed the result, so it is run alone.
+                    if identical(found["lhs"], found["jit_without_simplifier"]):
+                        self._measured[machine.device, *each] = found
+
     def confirm(self, rule: Rule, result: RuleResult) -> RuleResult:
         if not result.findings:
             return result
-        key = self._key(self.machines, print_rule(rule), result.findings, self._options.ulps)
+        key = self._key_of(rule, result)
         if not (findings := self._cache.get(key)):
             trials = (trial_of_rule(rule, each, self._options.framework) for each in result.findings)
             findings = tuple(map(self.confirmed, result.findings, trials))
@@ -171,9 +199,9 @@ class Confirmer:
 
     def _run(self, machine: Run, finding: Finding, trial: Trial) -> Run:
         is_shape = finding.kind is Kind.SHAPE
-        values: dict[str, Any] = {}
+        values = dict(self._measured.get((machine.device, trial, finding.element), {}))
         failures: dict[str, str] = {}
-        for title, name in script.RUNS.items():
+        for title, name in () if values else script.RUNS.items():
             try:
                 (values[name],) = self._ask(
                     self._workers[name], Job(_run_trial, machine, trial, title, finding)

@@ -180,12 +180,17 @@ def definitions(
     )
 
 
+def array_axes(instance: Instance) -> tuple[int | None, ...] | None:
+    """If a rule of scalars is compiled over arrays, this has 0 for each argument that is one."""
+    if not instance.rule.broadcast or any(node.shape for node in walk(instance.written_lhs)):
+        return None
+    return tuple(None if node.label in instance.rule.broadcast else 0 for node in _parameters(instance))
+
+
 def program(instance: Instance, inputs: Mapping[str, Values]) -> str:
     """Returns source that defines `runs`. It embeds only the constants, so it serves many inputs."""
     functions = functions_of(instance, Body)
-    over_arrays = bool(instance.rule.broadcast) and not any(node.shape for node in walk(instance.written_lhs))
-    if over_arrays:
-        axes = tuple(None if node.label in instance.rule.broadcast else 0 for node in _parameters(instance))
+    if over_arrays := (axes := array_axes(instance)) is not None:
         functions += _OVER_ARRAYS.format(axes)
     names = definitions(instance, inputs, functions, dtype_source)
     runs = _RUNS.format(*RUNS, jit="jit_over_arrays" if over_arrays else "jax.jit")

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from hlocheck.ir.kinds import Kind
 from hlocheck.ir.node import Node, walk
 from hlocheck.ir.rule import Rule
 from hlocheck.ir.types import TYPES, ElementType
@@ -57,6 +58,8 @@ class Trial:
     caveat: str | None = None  # why the device may show no difference
     library_call: str | None = None  # the framework's own routine, if the left side is a call of one
     main: str = script.MAIN  # the source that turns the program into a script
+    joins_a_batch: bool = False  # its compiled runs are those of its function `lhs`, of scalars
+    axes: tuple[int | None, ...] | None = None  # as `array_axes` gives them
 
 
 def trial_of_rule(rule: Rule, finding: Finding, framework: Framework) -> Trial | str:
@@ -71,7 +74,9 @@ def trial_of_rule(rule: Rule, finding: Finding, framework: Framework) -> Trial |
     arguments, lhs = script.arguments(instance, finding.inputs), instance.written_lhs
     trial = Trial("", arguments, lhs.type.part, instance.written_rhs.type.part, rule.requires)
     if framework is Framework.JAX:
-        return replace(trial, program=script.program(instance, finding.inputs))
+        joins = finding.kind is not Kind.SHAPE and not any(each.shape for each in walk(lhs))
+        program = script.program(instance, finding.inputs)
+        return replace(trial, program=program, joins_a_batch=joins, axes=script.array_axes(instance))
     try:
         program = tensorflow_script.program(instance, finding.inputs)
     except NoSuchCall as error:
