@@ -2,7 +2,7 @@
 
 import pytest
 from cpp_support import edited
-from mover_cpp import EMPTIER, FOLDER, REREDUCER, SINKER, UNBARRER
+from mover_cpp import EMPTIER, FOLDER, REMAKER, REREDUCER, SINKER, UNBARRER, driver
 
 import hlocheck
 
@@ -64,12 +64,30 @@ def test_a_mistake_in_a_folder_does_not_pass(tmp_path, old, new):
         (UNBARRER, "= *it;", "= *(it + 1);", 3),
         (UNBARRER, "all.rend(); ++it", "all.rend(); it += 2", 3),
         (REREDUCER, "", "", 0),
+        (REMAKER, "", "", 0),
+        # One open opcode must not be taken for another, for a known one, or for one that commutes.
+        (REMAKER, "a->opcode()", "hlo->opcode()", 1),
+        (REMAKER, "hlo->opcode()", "HloOpcode::kSubtract", 1),
+        (REMAKER, "a->opcode()", "HloOpcode::kAdd", 1),
+        (REMAKER, "inner, b", "b, inner", 1),
+        (REMAKER, "(0), a->mutable_operand(1)));", "(1), a->mutable_operand(0)));", 1),
     ],
     ids=lambda each: str(each)[:24] if len(str(each)) < 200 else "",
 )
 def test_a_pass_that_needs_a_rarer_model_gets_its_exit_code(tmp_path, source, old, new, exit_code):
     report = verified(tmp_path, edited(source, old, new) if old else source, rank=2, timeout=2)
     assert report.exit_code == exit_code, str(report)
+
+
+@pytest.mark.parametrize(
+    ("opcodes", "operands"),
+    [("kAdd, HloOpcode::kDivide", "{hlo->mutable_operand(1), hlo->mutable_operand(0)}"), ("kCopy, HloOpcode::kSin", "")],
+)  # fmt: skip
+def test_a_law_of_one_open_opcode_is_not_taken_for_the_others(tmp_path, opcodes, operands):
+    new = f"hlo->AddInstruction(hlo->CloneWithNewOperands(hlo->shape(), {operands}))"
+    body = f"""if (!HloPredicateIsOp<HloOpcode::{opcodes}>(hlo) || hlo->shape().element_type() != F32) continue;
+      TF_RETURN_IF_ERROR(computation->ReplaceInstruction(hlo, {new if operands else "hlo->mutable_operand(0)"}));"""
+    assert verified(tmp_path, driver("", body), rank=1, timeout=2).exit_code == 1
 
 
 def test_a_reduction_that_parts_the_elements_of_its_tensors_is_not_proved_by_their_sums(tmp_path):

@@ -63,6 +63,17 @@ UNBARRER = driver(
     """std::vector<HloInstruction*> all = computation->MakeInstructionPostOrder();
     for (auto it = all.rbegin(); it != all.rend(); ++it) {""",
 )
+REMAKER = driver(
+    "",
+    """if (!HloPredicateIsOp<HloOpcode::kAdd, HloOpcode::kSubtract, HloOpcode::kDivide>(hlo)) continue;
+      HloInstruction *a = hlo->mutable_operand(0), *b = hlo->mutable_operand(1);
+      if (!HloPredicateIsOp<HloOpcode::kAdd, HloOpcode::kSubtract, HloOpcode::kDivide>(a)) continue;
+      if (hlo->shape().element_type() != S32) continue;
+      HloInstruction* inner = hlo->AddInstruction(
+          HloInstruction::CreateBinary(a->shape(), a->opcode(), a->mutable_operand(0), a->mutable_operand(1)));
+      TF_RETURN_IF_ERROR(computation->ReplaceWithNewInstruction(
+          hlo, HloInstruction::CreateBinary(hlo->shape(), hlo->opcode(), inner, b)));""",
+)
 REREDUCER = driver(
     """HloInstruction* Turned(HloInstruction* x, int64_t first, int64_t second) {
   return x->AddInstruction(HloInstruction::CreateTranspose(

@@ -5,7 +5,7 @@ from typing import Any
 
 from hlocheck.cpp.concolic.graph import inputs
 from hlocheck.cpp.concolic.graph.graphs import Array, Graph, Rewrite, graph, walk
-from hlocheck.cpp.concolic.graph.opcodes import ATTRIBUTES, ELEMENTWISE, kind_of, result_types
+from hlocheck.cpp.concolic.graph.opcodes import ATTRIBUTES, ELEMENTWISE, has_a_free_law, kind_of, result_types
 from hlocheck.cpp.concolic.machine.values import Lazy, forced
 from hlocheck.cpp.concolic.machine.world import Crash, NotRead, world
 from hlocheck.cpp.concolic.models.builders import flat_numbers
@@ -21,13 +21,12 @@ from hlocheck.cpp.concolic.models.literals import Literal
 from hlocheck.cpp.concolic.models.options import LAYOUT_SENSITIVE
 from hlocheck.cpp.concolic.models.shape_functions import is_empty
 from hlocheck.cpp.concolic.models.shapes import Shape
+from hlocheck.cpp.concolic.unmodelled import PROMISES, require_modelled
 from hlocheck.semantics.tensors.algebra import either, negated, same
-from hlocheck.semantics.tensors.positions import others
 
 _REDUCERS = ("add", "max", "mul", "min", "and", "or")
 # A scatter may apply any function, so it gets one with no laws first.
 _COMBINERS = ("sub", "add", "set")
-_PROMISES = ("indices_are_sorted", "unique_indices")
 # Once layouts are assigned, these keep that of their operands.
 _KEEP_LAYOUTS = (
     *(each for each in ELEMENTWISE if each != "copy"),
@@ -40,7 +39,6 @@ _KEEP_LAYOUTS = (
 _KEEP_LAYOUTS += ("slice", "dynamic-slice", "dynamic-update-slice", "reduce-window")
 
 
-_REARRANGE = ("copy", "reshape", "transpose", "bitcast")
 _MOVERS = frozenset(("broadcast", "reshape", "transpose", "reverse", "slice"))
 
 
@@ -70,7 +68,9 @@ class Freezing:
     """Unless the run is coarse, it forks on each opcode that is still open and that the graphs must have."""
 
     def __init__(self) -> None:
-        self._uses_stand_ins, self.has_stand_ins = world.limits.is_coarse, False
+        self._uses_stand_ins = world.limits.is_coarse
+        self.stand_ins: dict[Lazy, str] = {}
+        self._as_themselves: set[str] = set()  # the opcodes and directions that stand for no others
         self._known: dict[tuple[Any, bool], Graph | None] = {}
         self._edited = [each for each in every_instruction() if each.name and each.is_edited]
         self._opened = {
@@ -98,15 +98,23 @@ class Freezing:
         return inputs.is_user(name) and ("form", name) not in world.choices and not instruction.successor
 
     def _one_of(self, value: Any, type_: Any = None) -> Any:
-        if not isinstance(value, Lazy) or len(value.possible) == 1 or not self._uses_stand_ins:
-            return forced(value)
-        if type_ is not None and not value.split(kind_of).startswith("elementwise"):
-            return forced(value)
+        is_open = isinstance(value, Lazy) and len(value.possible) > 1 and self._uses_stand_ins
+        if not is_open or (type_ is not None and not value.split(kind_of).startswith("elementwise")):
+            self._as_themselves.add(value := forced(value))
+            return value
         types = getattr(type_, "possible", [type_])
         fit = [each for each in value.possible if type_ is None or not result_types(each).isdisjoint(types)]
-        self.has_stand_ins = True
         world.assume(bool(fit))
-        return fit[0]
+        return self.stand_ins.setdefault(value.leader, min(fit, key=has_a_free_law))
+
+    def part_stand_ins(self) -> None:
+        """Forks on a stand-in that is like another op, since a proof would take the two for one."""
+        taken = set(self._as_themselves)
+        for lazy, value in self.stand_ins.items():
+            if value in taken:
+                lazy.equals(value)
+                return
+            taken.add(value)
 
     def _arrays(self, shape: Shape) -> tuple[Array, ...]:
         parts = shape.parts.items if shape.parts else [shape]
@@ -212,7 +220,7 @@ class Freezing:
 
     def _attributes(self, instruction: Instruction, opcode: str) -> dict[str, Any]:
         values = {each: instruction.attribute(each) for each in ATTRIBUTES.get(opcode, ())}
-        flat = flat_numbers(opcode, values) | {x: settled(values[x]) for x in _PROMISES if x in values}
+        flat = flat_numbers(opcode, values) | {x: settled(values[x]) for x in PROMISES if x in values}
         if "comparison_direction" in values:
             flat["comparison_direction"] = self._one_of(values["comparison_direction"])
             flat |= {"type": "TOTALORDER"} if is_in_total_order(instruction) else {}
@@ -333,73 +341,13 @@ class Freezing:
                     yield self(each, False), self(each, False)
 
 
-def _has_indices_of(new: Graph, old: Graph) -> bool:
-    """Whether a gather or a scatter has the index vectors of another, in the same order."""
-    indices, given_, vector = new.operands[1], old.operands[1], old.attributes["index_vector_dim"]
-    if indices is given_:
-        return True
-    is_last = new.attributes["index_vector_dim"] == len(indices.arrays[0].sizes) - 1
-    maps = ("start_index_map", "scatter_dims_to_operand_dims")
-    while indices.opcode == "reshape" and indices is not given_:
-        indices = indices.operands[0]
-    rank = len(given_.arrays[0].sizes)
-    is_moved = indices.opcode == "transpose" and indices.operands[0] is given_
-    is_moved = is_moved and indices.attributes["dimensions"] == (*others([vector], rank), vector)
-    is_alike = is_last and all(new.attributes.get(each) == old.attributes.get(each) for each in maps)
-    return is_alike and (is_moved or (indices is given_ and vector >= rank - 1))
-
-
-def _reduces_several(node: Graph) -> bool:
-    return "to_apply" in node.attributes and len(node.operands) > 3
-
-
-def _way_from(source: Graph, node: Graph) -> tuple[object, ...] | None:
-    """The ops that rearrange one instruction into another."""
-    if node is source:
-        return ()
-    if node.opcode not in _REARRANGE or (earlier := _way_from(source, node.operands[0])) is None:
-        return None
-    return earlier if node.opcode == "copy" else (*earlier, node.opcode, node.pairs, node.arrays[0].sizes)
-
-
-def _only_rearranges(before: tuple[Graph, ...], after: tuple[Graph, ...]) -> bool:
-    """Whether a reduction of several tensors is replaced by one that keeps their elements together.
-
-    Only then does a proof for each tensor's sum hold for any computation, such as that of an `argmax`.
-    """
-    old, olds = before[0], set(walk(*before))
-    new, *others = (x for x in walk(*after) if x not in olds and x.opcode not in _REARRANGE)
-    count = len(old.operands) // 2
-    if (
-        before[1:]
-        or not (old.opcode == new.opcode == "reduce")
-        or old.operands[count:] != new.operands[count:]
-    ):
-        return False
-    ways = set(map(_way_from, old.operands[:count], new.operands))
-    return (
-        len(ways) == 1 and None not in ways and {x.opcode for x in others} <= {"tuple", "get-tuple-element"}
-    )
-
-
-def _check_what_is_not_modelled(before: tuple[Graph, ...], after: tuple[Graph, ...]) -> None:
-    olds = set(walk(*before))
-    for node in (each for each in walk(*after) if each not in olds):
-        if _reduces_several(node) and not _only_rearranges(before, after):
-            raise NotRead("it makes a reduction of several tensors")
-        for name in (each for each in _PROMISES if node.attributes.get(each)):
-            if not any(
-                x.attributes.get(name) == node.attributes[name] and _has_indices_of(node, x) for x in olds
-            ):
-                raise NotRead(f"it promises `{name}` of other indices than before")
-
-
 def _once(freeze: Freezing, is_crash: bool) -> Rewrite:
     before, after = zip(*dict.fromkeys(freeze.results(is_crash)), strict=True)
     signs = (
         given(key[1]) for key, answer in list(world.choices.items()) if key[0] == "nonnegative" and answer
     )
     nonnegative = tuple(freeze(each, False) for each in signs)
+    freeze.part_stand_ins()
     nodes = list(walk(*before, *after, *nonnegative, into_computations=True))
     values = (
         x for node in nodes for x in (*(each.type for each in node.arrays), node.attributes.get("to_apply"))
@@ -420,7 +368,7 @@ def _once(freeze: Freezing, is_crash: bool) -> Rewrite:
         tuple((each, each.possible) for each in open_),
         frozenset(unlike),
         nonnegative,
-        freeze.has_stand_ins,
+        bool(freeze.stand_ins),
         bool(world.choices.get(("option", "fast_math"))),
         world.objects["defaults"].is_of_a_simplifier,
         frozenset((*map(settled, (x, y)), answer) for x, y, answer in casts if x in open_ or y in open_),
@@ -436,5 +384,5 @@ def frozen_rewrite(is_crash: bool = False, freezing: type[Freezing] = Freezing) 
         known = dict(world.choices)
         rewrite = _once(freezing(), is_crash)
         if all(known.get(key) is value for key, value in world.choices.items()):
-            _check_what_is_not_modelled(rewrite.before, rewrite.after)
+            require_modelled(rewrite.before, rewrite.after)
             return rewrite

@@ -283,7 +283,7 @@ class Judge:
                     return Judgement(
                         Verdict.UNKNOWN, problem.obstacle or "its elements are not proved to agree"
                     )
-        if claim.rewrite.has_stand_ins and any(isinstance(each, Rule) for each in laws):
+        if claim.rewrite.has_stand_ins and laws:
             return Judgement(Verdict.UNKNOWN, "its proof depends on an opcode that stands for others")
         notes = {
             each.assumption("The proof", "it was not tried")

@@ -57,7 +57,9 @@ class _Attempt:
         unit = self.handler.program.unit
         for each in filter(None, map(unit.function_at, reversed(outcome.offsets))):
             is_test = re.match(rb"((static|inline)\s+)*bool\b", unit.code[each.start : each.end])
-            if is_test and each.name != MATCHER and each not in self.limits.guessed:
+            # When it is run alone, its arguments do not have their real users.
+            sees_users = any("users" in unit.names_in(x) for x in unit.reachable_from([each]))
+            if is_test and not sees_users and each.name != MATCHER and each not in self.limits.guessed:
                 return each
         raise GivenUp(outcome)
 

@@ -354,7 +354,7 @@ class Meaning:
         return _filled(scalar(type_, a["value"]), shape)
 
     def _of_several(self, node: Graph, operands: list[Node]) -> tuple[Node, ...]:
-        """A reduction of several tensors is read as one for each, which freezing has checked to be enough."""
+        """A reduction of several tensors is read as one for each, where `require_modelled` allows that."""
         count, meaning = len(operands) // 2, TENSOR_MEANINGS[node.opcode]
         return tuple(
             meaning({**self._attributes(node), "to_apply": "or" if x.type is PRED else "add"}, (), x, initial)

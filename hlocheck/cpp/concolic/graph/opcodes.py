@@ -4,7 +4,7 @@ from functools import cache
 
 from hlocheck.cpp.hlo import operand_types, snake_case
 from hlocheck.ir.types import GROUPS, TYPES
-from hlocheck.semantics.ops.op import Op, Signature
+from hlocheck.semantics.ops.op import Op, Signature, Trait
 from hlocheck.semantics.ops.table import OPS
 
 INDEX_TYPES = ("s32", "s64", "u32", "u64", "s16", "u16", "s8", "u8")
@@ -81,6 +81,11 @@ def kind_of(opcode: str) -> str:
         return "part"
     is_plain = op and op.signature is Signature.SAME and not op.attributes and opcode != "complex"
     return f"elementwise {op.arity}" if op and is_plain else opcode
+
+
+def has_a_free_law(opcode: str) -> bool:
+    """Whether a proof may drop the op or swap its operands, and not count that as a law."""
+    return opcode == "copy" or (opcode in ELEMENTWISE and Trait.COMMUTATIVE in ELEMENTWISE[opcode].traits)
 
 
 @cache
