@@ -2,7 +2,7 @@
 
 import pytest
 from cpp_support import edited
-from mover_cpp import EMPTIER, FOLDER, REMAKER, REREDUCER, SINKER, UNBARRER, driver
+from mover_cpp import EMPTIER, FOLDER, NARROWER, REMAKER, REREDUCER, SINKER, UNBARRER, driver
 
 import hlocheck
 
@@ -63,6 +63,8 @@ def test_a_mistake_in_a_folder_does_not_pass(tmp_path, old, new):
         (UNBARRER, "kOptimizationBarrier", "kNegate", 1),
         (UNBARRER, "= *it;", "= *(it + 1);", 3),
         (UNBARRER, "all.rend(); ++it", "all.rend(); it += 2", 3),
+        (NARROWER, "", "", 0),
+        (NARROWER, "user->set_tuple_index(0);", "", 1),
         (REREDUCER, "", "", 0),
         (REMAKER, "", "", 0),
         # One open opcode must not be taken for another, for a known one, or for one that commutes.

@@ -63,6 +63,18 @@ UNBARRER = driver(
     """std::vector<HloInstruction*> all = computation->MakeInstructionPostOrder();
     for (auto it = all.rbegin(); it != all.rend(); ++it) {""",
 )
+NARROWER = driver(
+    "",
+    """if (hlo->opcode() != HloOpcode::kOptimizationBarrier || hlo->user_count() != 1) continue;
+      HloInstruction* user = hlo->users()[0];
+      if (!hlo->shape().IsTuple() || user->opcode() != HloOpcode::kGetTupleElement) continue;
+      HloInstruction* kept = hlo->AddInstruction(
+          HloInstruction::CreateGetTupleElement(hlo->mutable_operand(0), user->tuple_index()));
+      HloInstruction* tuple = hlo->AddInstruction(HloInstruction::CreateTuple({kept}));
+      TF_RETURN_IF_ERROR(hlo->ReplaceOperandWithDifferentShape(0, tuple));
+      *hlo->mutable_shape() = tuple->shape();
+      user->set_tuple_index(0);""",
+)
 REMAKER = driver(
     "",
     """if (!HloPredicateIsOp<HloOpcode::kAdd, HloOpcode::kSubtract, HloOpcode::kDivide>(hlo)) continue;

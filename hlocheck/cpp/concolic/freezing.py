@@ -95,7 +95,9 @@ class Freezing:
     def _is_observer(instruction: Instruction) -> bool:
         """Whether it is a user of which nothing matters but what it is given."""
         name = str(instruction.name)
-        return inputs.is_user(name) and ("form", name) not in world.choices and not instruction.successor
+        if not inputs.is_user(name) or inputs.opcode(name).possible == ("get-tuple-element",):
+            return False  # that one sees only a part of its operand
+        return ("form", name) not in world.choices and not instruction.successor
 
     def _one_of(self, value: Any, type_: Any = None) -> Any:
         is_open = isinstance(value, Lazy) and len(value.possible) > 1 and self._uses_stand_ins
