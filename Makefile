@@ -32,6 +32,7 @@ benchmark: $(VENV)/installed
 	$(BIN)/python benchmarks/rule_growth.py
 	$(BIN)/python benchmarks/module_growth.py
 	$(BIN)/python benchmarks/against_z3.py
+	$(BIN)/python benchmarks/confirmation.py
 	$(BIN)/python benchmarks/tensor_ranks.py
 	$(BIN)/python benchmarks/explain_model.py
 

@@ -26,6 +26,11 @@ EDITS = [
     ("convert_mover", "!IsLosslesslyConvertibleTo(operand->literal(), src_ty)", "false", 1),
     ("tree_reduction_rewriter", "Padding::kSame", "Padding::kValid", 1),
     ("reshape_mover", "print_no_metadata", "plainly", 0),
+    ("reshape_mover", "size_t i = 0", "size_t i = 1", 1),
+    ("reshape_mover", "if (!IsIdentityPermutation", "if (IsIdentityPermutation", 1),
+    ("reshape_mover", "operands.size(); ++i", "operands.size(); i++", 0),
+    ("convert_operand_folder", "DifferentShape(0, operand)", "DifferentShape(1, operand)", 1),
+    ("convert_operand_folder", "operand_count(); ++i", "operand_count(); i++", 0),
 ]
 
 
