@@ -52,7 +52,7 @@ class Declining(Handler):
 def declined(source, name, seconds):
     """Yields examples of inputs that a handler was read to leave alone, those that it asks most about first."""
     own, judge, end = source.handlers[name], Judge(Options()), time.monotonic() + seconds / 2
-    handler = Declining(own.program, own.function, own.defaults, own._oracle)
+    handler = Declining(own.program, own.function, own.defaults, own.oracle)
     paths = takewhile(lambda _: time.monotonic() < end, precise_paths(handler, Knowledge(), Limits(2)))
     by_last_question = {}
     for each in (x for x in paths if x.message == _DECLINES and x.rewrite):
