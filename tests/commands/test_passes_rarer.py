@@ -65,6 +65,7 @@ def test_a_mistake_in_a_folder_does_not_pass(tmp_path, old, new):
         (UNBARRER, "all.rend(); ++it", "all.rend(); it += 2", 3),
         (NARROWER, "", "", 0),
         (NARROWER, "user->set_tuple_index(0);", "", 1),
+        (NARROWER, "CreateTuple({kept})", "CreateTuple({})", 3),
         (REREDUCER, "", "", 0),
         (REMAKER, "", "", 0),
         # One open opcode must not be taken for another, for a known one, or for one that commutes.

@@ -120,8 +120,8 @@ class Freezing:
 
     def _arrays(self, shape: Shape) -> tuple[Array, ...]:
         parts = shape.parts.items if shape.parts else [shape]
-        if any(each.parts for each in parts):
-            raise NotRead("it makes a tuple of tuples")
+        if not parts or any(each.parts for each in parts):
+            raise NotRead("it makes a tuple of tuples" if parts else "it makes an empty tuple")
         return tuple(
             Array(settled(x.type), tuple(x.sizes), x.layout.order if world.is_concrete else None)
             for x in parts
