@@ -187,8 +187,9 @@ class Examination(Account):
         try:
             paths = shapeless_proof(self.handler, self._judge, max_rank, seconds * _SHARE_WITHOUT_SHAPES)
         except GivenUp as failure:
-            for rank in range(1, max_rank + 1) if failure.suspect else ():
-                self._seek_an_error(failure.suspect or Knowledge(), rank, seconds * _SHARE_OF_A_SUSPECT)
+            if failure.suspect:
+                for rank in range(1, max_rank + 1):
+                    self._seek_an_error(failure.suspect, rank, seconds * _SHARE_OF_A_SUSPECT)
             return False
         self.run(min(max_rank, _RANK_OF_EXAMPLES), seconds * _SHARE_OF_EXAMPLES)
         function, self.missed = self.handler.function, set()

@@ -127,9 +127,11 @@ def reduce_precision(a: Term, exponent_bits: int, mantissa_bits: int) -> Term | 
 
 def stochastic_convert(a: Term, random: Term, to: ElementType) -> Term:
     """Rounds away from zero if the fraction, scaled to the range of `random`, exceeds `random`."""
-    fraction = abs(a) - abs(a).apply("floor")
+    size = abs(a)
+    floor = size.apply("floor")
+    fraction = size - floor
     scaled = (fraction.convert(F32) if a.type is F16 else fraction) * 2**random.type.bits
-    rounds_up, whole = random < scaled.convert(random.type), abs(a).apply("floor").convert(F64)
+    rounds_up, whole = random < scaled.convert(random.type), floor.convert(F64)
     rounded = rounds_up.select(whole + 1, whole)
     return (a < 0).select(-rounded, rounded).convert(to)
 

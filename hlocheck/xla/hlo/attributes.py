@@ -8,6 +8,7 @@ import json
 import re
 
 from hlocheck.semantics.tensors.table import TENSOR_OPS
+from hlocheck.xla.hlo.collectives import COLLECTIVES
 from hlocheck.xla.hlo.parser import STRING
 from hlocheck.xla.hlo.syntax import CALLEES, Instruction
 
@@ -21,7 +22,7 @@ _MODELLED = {op.opcode: op.hlo_attributes for op in TENSOR_OPS.values()} | {
     "fusion": "calls",
     "conditional": "true_computation false_computation branch_computations",
     "map": "dimensions to_apply",
-    **dict.fromkeys(("all-gather", "all-reduce", "reduce-scatter"), "dimensions to_apply replica_groups"),
+    **dict.fromkeys(COLLECTIVES, "dimensions to_apply replica_groups"),
 }
 
 _ONLY_DESCRIBES = "it only describes the instruction"

@@ -4,11 +4,11 @@ from functools import partial
 from typing import Any
 
 from hlocheck.cpp.concolic.machine.containers import Range, Vector, elements
-from hlocheck.cpp.concolic.machine.operators import concrete
 from hlocheck.cpp.concolic.machine.registry import queries
-from hlocheck.cpp.concolic.machine.values import Pointer, at, read
+from hlocheck.cpp.concolic.machine.values import Pointer, read
 from hlocheck.cpp.concolic.models.builders import elementwise_shape, inferred, preferred
 from hlocheck.cpp.concolic.models.instructions import Instruction
+from hlocheck.cpp.concolic.models.shape_functions import tuple_element
 from hlocheck.cpp.concolic.models.shapes import Shape
 
 
@@ -48,7 +48,7 @@ queries(
         "InferUnaryOpShape InferBinaryOpShape": lambda opcode, *xs: elementwise_shape(
             opcode, [shape for each in xs for shape in _shapes(each)]
         ).copy(),
-        "InferGetTupleElementShape": lambda x, index: at(x.parts.items, concrete(index)).copy(),
+        "InferGetTupleElementShape": lambda x, index: tuple_element(x, index).copy(),
         "InferStochasticConvertShape": lambda x, _, type_: x.with_type(type_),
         "InferDotOpShape": lambda a, b, numbers, type_, *_: inferred(
             "InferDotOpShape", "dot", preferred(type_) or a.type, (a, b), {"numbers": numbers}

@@ -57,6 +57,10 @@ def _size_along(shape: Shape, number: Any) -> Integer:
     return at(shape.sizes, (axis := concrete(number)) + len(shape.sizes) * (axis < 0))
 
 
+def tuple_element(shape: Any, index: Any) -> Shape:
+    return at(shape.parts.items, concrete(index))
+
+
 def _byte_count(shape: Shape) -> Integer:
     return element_count(shape) * asked(lambda each: max(each.bits // 8, 1), shape.type)
 
@@ -152,7 +156,7 @@ queries(
         "FilterDimensions": _filtered,
         "PermuteDimensions": _permuted,
         "PermuteDimensionsIgnoringLayout": lambda axes, x: Shape.of(x.type, _permuted(axes, x).sizes),
-        "GetTupleElementShape": lambda x, index: at(x.parts.items, concrete(index)),
+        "GetTupleElementShape": tuple_element,
         "MakeMaybeTupleShape MakeValidatedMaybeTupleShape": lambda xs: (
             xs.values[0].copy() if len(xs.values) == 1 else Shape.tuple_of(xs.values)
         ),
