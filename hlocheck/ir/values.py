@@ -129,6 +129,11 @@ def spell(type_: ElementType, value: Value) -> str:
         return "true" if value else "false"
     if not type_.is_float or not math.isfinite(value):
         return str(value)
+    return _shortest(type_, value) if value else repr(value)  # a cache would take -0.0 for 0.0
+
+
+@lru_cache(maxsize=1 << 12, typed=True)
+def _shortest(type_: ElementType, value: Value) -> str:
     if len(Decimal(value).normalize().as_tuple().digits) <= 7:
         return repr(value)
     shortened = (float(f"{value:.{digits}g}") for digits in range(1, 18))

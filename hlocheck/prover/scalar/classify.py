@@ -116,9 +116,13 @@ class _Point:
         return False
 
 
+def error_kind(nonfinite_input: bool, lhs_special: bool, rhs_special: bool) -> Kind:
+    """The kind of an input at which the ideal results are not close."""
+    return Kind.NONFINITE if nonfinite_input else Kind.DOMAIN if lhs_special or rhs_special else Kind.VALUE
+
+
 def _error(nonfinite_input: bool, lhs_special: bool, rhs_special: bool) -> Difference:
-    kind = Kind.NONFINITE if nonfinite_input else Kind.DOMAIN if lhs_special or rhs_special else Kind.VALUE
-    return Difference(kind, lhs_special)
+    return Difference(error_kind(nonfinite_input, lhs_special, rhs_special), lhs_special)
 
 
 def _is_nearer(a: float, b: float, truth: reals.Real) -> bool:

@@ -9,7 +9,7 @@ from hlocheck.ir.kinds import Kind
 from hlocheck.ir.node import walk
 from hlocheck.ir.types import F64
 from hlocheck.ir.values import tolerance
-from hlocheck.prover.scalar.classify import Other
+from hlocheck.prover.scalar.classify import Other, error_kind
 from hlocheck.prover.scalar.ledger import Ledger, necessary_condition
 from hlocheck.prover.scalar.plain import UNPORTABLE_ODDNESS
 from hlocheck.prover.scalar.samples import Batch, every_input
@@ -23,11 +23,14 @@ from hlocheck.semantics.ops.table import TRANSCENDENTAL
 
 SWEEP = "the sweep"
 
-_PLAINEST_PER_GROUP = 2
-_OTHERS_PER_GROUP = 2
+_OFFERS_PER_GROUP = 4
 _MOST_GUESSES = 6_000
-# The guess for finite ideal results that agree, and to which the right side is the nearer.
-_LOOKS_LIKE_ROUNDING = 0b1111
+_GUESSES_PER_GROUP = 16
+_WIDE_ENOUGH = (None, Gap.EVERY_DIGIT)
+
+# Cheap signs of an input's kind, as the bits of a number. The last four are guessed in wider floats.
+_NONFINITE_INPUT, _LHS_SPECIAL, _RHS_SPECIAL, _OUT_OF_RANGE = 1, 2, 4, 8
+_IDEALS_AGREE, _RHS_IS_NEARER, _IDEAL_LHS_SPECIAL, _IDEAL_RHS_SPECIAL = 16, 32, 64, 128
 
 
 class _Scan:
@@ -66,64 +69,91 @@ class _Scan:
         ledger.inputs_tried += len(self.batch)
         ledger.reads_nan_bits |= bool(self.undetermined.any())
         if len(self.batch) and not outcome.differ.any() and not self.undetermined.any():
-            ledger.offer(self.batch.point(int(self.batch.oddness.argmin())), self.name)  # as a witness
+            self._offer(self.batch.oddness.argmin())  # as a witness
             return
-        groups = _combined(outcome.differ, outcome.zero_sign, outcome.far)
-        far = np.flatnonzero(outcome.far)
-        if len(far):
-            signs = (
-                outcome.nonfinite_input,
-                outcome.lhs_special,
-                outcome.rhs_special,
-                self.evaluate.out_of_range(self.instance.lhs, self.instance.rhs),
-            )
-            groups[far] += _combined(*signs)[far] << 3
-            if not self.instance.ideal_is_ieee:
-                guessed = self._spread(far, _MOST_GUESSES // 2, _MOST_GUESSES // 2)
-                groups[guessed] += self._ideal_guess(guessed) + 1 << 7
-        groups[self.undetermined] = -1
-        for group in np.unique(groups[groups >= 0]):
-            rows = np.flatnonzero(groups == group)
-            is_far = outcome.far[rows[0]]
-            for row in self._spread(rows, _PLAINEST_PER_GROUP if is_far else 1, _OTHERS_PER_GROUP * is_far):
-                ledger.offer(self.batch.point(row), self.name)
-        self._offer_wide_gaps(np.flatnonzero(groups >> 7 == _LOOKS_LIKE_ROUNDING + 1))
+        for flags in (~outcome.differ, outcome.zero_sign, outcome.beyond_zero_sign & ~outcome.far):
+            if len(rows := np.flatnonzero(flags & ~self.undetermined)):
+                self._offer(rows[self._oddness[rows].argmin()])
+        if len(far := np.flatnonzero(outcome.far & ~self.undetermined)):
+            self._offer_far_results(far[np.argsort(self._oddness[far], kind="stable")])
 
-    def _offer_wide_gaps(self, rows: Array) -> None:
-        """Offers inputs that round differently in every digit, so that a small difference hides none."""
-        lhs, rhs = self.lhs[rows], self.rhs[rows]
-        wide = rows[np.abs(lhs - rhs) >= np.maximum(np.abs(lhs), np.abs(rhs)) / 2] if len(rows) else rows
-        for row in self._spread(wide, _PLAINEST_PER_GROUP, _OTHERS_PER_GROUP) if len(wide) else ():
+    def _offer(self, row: int) -> None:
+        self.ledger.offer(self.batch.point(row), self.name)
+
+    def _offer_far_results(self, rows: Array) -> None:
+        """Offers the first of each group, and more while its likely kind has no example that is as plain."""
+        outcome = self.outcome
+        signs = (
+            _NONFINITE_INPUT * outcome.nonfinite_input
+            | _OUT_OF_RANGE * self.evaluate.out_of_range(self.instance.lhs, self.instance.rhs)
+            | _LHS_SPECIAL * outcome.lhs_special
+            | _RHS_SPECIAL * outcome.rhs_special
+        )
+        is_guessed = np.zeros(len(self.batch), bool)
+        is_guessed[_spread(rows, _MOST_GUESSES)] = True
+        is_guessed[_spread(self._with_wide_gaps(rows[signs[rows] == 0]), _MOST_GUESSES // 10)] = True
+        for group in _groups(rows, signs[rows]):
+            is_guessed[_spread(group, _GUESSES_PER_GROUP)] = True
+        rows = rows[is_guessed[rows]]
+        signs[rows] |= (guesses := self._ideal_guess(rows))
+        # These come first, so that a small difference in rounding hides no large one.
+        wide = self._with_wide_gaps(rows[guesses == _IDEALS_AGREE | _RHS_IS_NEARER])
+        for row in _spread(wide, _OFFERS_PER_GROUP):
             if self.ledger.rounding_gap is not Gap.EVERY_DIGIT:
-                self.ledger.offer(self.batch.point(row), self.name)
+                self._offer(row)
+        for group in _groups(rows, signs[rows]):
+            likely = self._likely_goal(int(signs[group[0]]))
+            for row in _spread(group, _OFFERS_PER_GROUP):
+                known = self.ledger.found.get(likely)
+                is_outdone = known and known.oddness <= self._oddness[row] and known.gap in _WIDE_ENOUGH
+                if row == group[0] or not is_outdone:
+                    self._offer(row)
+
+    def _likely_goal(self, signs: int) -> Goal:
+        if signs & _IDEALS_AGREE:
+            benign = Kind.ROUNDING if signs & _RHS_IS_NEARER else Kind.UNSTABLE
+            return Goal(Kind.RANGE if signs & _OUT_OF_RANGE else benign)
+        special = bool(signs & _IDEAL_LHS_SPECIAL), bool(signs & _IDEAL_RHS_SPECIAL)
+        return self.ledger.policy.goal(error_kind(bool(signs & _NONFINITE_INPUT), *special), special[0])
+
+    def _with_wide_gaps(self, rows: Array) -> Array:
+        """Picks the rows at which the results share no digit."""
+        lhs, rhs = (each[rows].astype(np.float64) for each in (self.lhs, self.rhs))
+        return rows[np.abs(lhs - rhs) >= np.maximum(np.abs(lhs), np.abs(rhs)) / 2]
 
     @cached_property
     def _oddness(self) -> Array:
         return self.batch.oddness + UNPORTABLE_ODDNESS * self.evaluate.depends_on_device()
 
-    def _spread(self, rows: Array, plainest: int, others: int) -> Array:
-        ordered = rows[np.argsort(self._oddness[rows], kind="stable")]
-        rest = ordered[plainest:]
-        return np.concatenate([ordered[:plainest], rest[:: len(rest) // others + 1] if others else rest[:0]])
-
     def _ideal_guess(self, rows: Array) -> Array:
-        wide = WideEvaluator(self.batch.subset(rows).inputs, len(rows))
-        lhs, rhs, type_ = (
-            wide(self.instance.lhs).values,
-            wide(self.instance.rhs).values,
-            self.instance.lhs.type,
-        )
+        """Returns the signs that depend on the ideal results."""
+        instance, type_ = self.instance, self.instance.lhs.type
+        lhs, rhs = self.lhs[rows], self.rhs[rows]
+        if not instance.ideal_is_ieee:
+            wide = WideEvaluator(self.batch.subset(rows).inputs, len(rows))
+            lhs, rhs = wide(instance.lhs).values, wide(instance.rhs).values
         if not type_.is_float:
-            return _combined(lhs == rhs)
+            return _IDEALS_AGREE * (lhs == rhs)
         slack = (tolerance(type_, self.ledger.ulps) + 1) * 2.0 ** (1 - type_.precision)
         same = (lhs == rhs) | (np.isnan(lhs) & np.isnan(rhs))
         near = same | (np.abs(lhs - rhs) <= slack * np.minimum(np.abs(lhs), np.abs(rhs)))
-        rhs_is_better = near & (np.abs(self.rhs[rows] - lhs) < np.abs(self.lhs[rows] - lhs))
-        return _combined(near, rhs_is_better, np.isfinite(lhs), np.isfinite(rhs))
+        return (
+            _IDEALS_AGREE * near
+            | _RHS_IS_NEARER * (near & (np.abs(self.rhs[rows] - lhs) < np.abs(self.lhs[rows] - lhs)))
+            | _IDEAL_LHS_SPECIAL * ~np.isfinite(lhs)
+            | _IDEAL_RHS_SPECIAL * ~np.isfinite(rhs)
+        )
 
 
-def _combined(*flags: Array) -> Array:
-    return sum(flag.astype(np.int64) << place for place, flag in enumerate(flags))
+def _groups(rows: Array, keys: Array) -> list[Array]:
+    """Splits the rows by their keys, and keeps their order."""
+    return [rows[keys == key] for key in np.flatnonzero(np.bincount(keys))]
+
+
+def _spread(rows: Array, count: int) -> Array:
+    """Picks about `count` rows: half from the start, and half evenly from the rest."""
+    first, rest = rows[: count // 2], rows[count // 2 :]
+    return np.concatenate([first, rest[:: 2 * len(rest) // count + 1]])
 
 
 def sweep(ledger: Ledger, batch: Batch) -> None:

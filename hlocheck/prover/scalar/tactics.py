@@ -6,7 +6,7 @@ from functools import cached_property
 from hlocheck.ir.kinds import IDEAL_KINDS, Kind, Level
 from hlocheck.ir.node import Node, walk
 from hlocheck.options import Engine, Options
-from hlocheck.prover.scalar import intervals
+from hlocheck.prover.scalar import intervals, orders
 from hlocheck.prover.scalar.ledger import Ledger
 from hlocheck.prover.scalar.samples import Sampler
 from hlocheck.prover.scalar.search import End, Search, hunt
@@ -95,6 +95,9 @@ class Tactics:
         if not self.only_z3:
             if not ledger.open_goals:
                 ledger.offer({node.label: 0 for node in self.instance.variables}, SWEEP)  # as a witness
+            elif (witness := orders.proved_identical(self.instance)) is not None:
+                ledger.prove(ledger.open_goals, orders.METHOD)
+                ledger.offer(witness, SWEEP)
             if ledger.open_goals or ledger.witness is None:
                 sweep(ledger, self.sampler.sweep())
             if ledger.open_goals and can_enumerate(self.instance, _ENUMERATED_AT_ONCE):

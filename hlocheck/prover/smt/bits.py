@@ -47,6 +47,7 @@ class BitEncoding(Interpreter[Formula]):
         super().__init__()
         self._instance, self._ulps, self._only_z3 = instance, ulps, only_z3
         self._axioms = Axioms()
+        self._is_hard = False  # Z3 did not answer the last query
         self._uses: dict[Node, Use] = {}
         self.inputs = {
             node.label: z3.BitVec(f"in_{node.label}", node.type.bits) for node in instance.variables
@@ -81,7 +82,12 @@ class BitEncoding(Interpreter[Formula]):
             formula = any_of(
                 *(all_of(unknown == each, z3.substitute(formula, (unknown, each))) for each in powers)
             )
-        return solve_bits(formula, self.inputs, effort, self._only_z3)
+        return self._solved(formula, effort)
+
+    def _solved(self, formula: Formula, effort: Effort) -> Answer:
+        answer = solve_bits(formula, self.inputs, effort, self._only_z3, self._is_hard)
+        self._is_hard = answer.status == "unknown" or answer.solver != "Z3"
+        return answer
 
     def candidates(self, model: Inputs) -> list[Inputs]:
         return [model]
@@ -221,7 +227,7 @@ class BitEncoding(Interpreter[Formula]):
                     z3.Implies(is_regular(size), z3.And(z3.fpGEQ(size, low), z3.fpLEQ(size, high)))
                 )
         formula = z3.substitute(all_of(*conditions), *substitutions)
-        answer = solve_bits(formula, self.inputs, effort, self._only_z3)
+        answer = self._solved(formula, effort)
         if answer.status == "sat":
             for name, spare in spare_bits.items():
                 answer.model[name] &= -1 << spare

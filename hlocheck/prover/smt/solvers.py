@@ -89,21 +89,23 @@ def ask_z3(solver: Any) -> Any:
     return _logged("Z3", solver.sexpr, solver.check)
 
 
-def _run_z3(make_solver: Callable[[Any], Any], formula: Formula, steps: int, effort: Effort) -> Answer:
+def _run_z3(
+    make_solver: Callable[[Any], Any], formula: Formula, steps: int, effort: Effort, is_short: bool = False
+) -> Answer:
     if effort.seconds_left <= 0:
         return UNKNOWN
-    # A context that ran out of memory is unfit for further use, so each query has its own.
-    context = z3.Context()
+    # A context that ran out of memory is unfit for further use. A new one costs more than a short query.
+    context = formula.ctx if is_short else z3.Context()
     solver = make_solver(context)
     solver.set(rlimit=min(steps, 2**32 - 1), timeout=int(min(effort.seconds_left, 1e6) * 1000) + 1)
     solver.set(max_memory=_MEGABYTES)
-    solver.add(formula.translate(context))
+    solver.add(formula if is_short else formula.translate(context))
     try:
         result = ask_z3(solver)
     except z3.Z3Exception:
         return UNKNOWN
     if result == z3.sat:
-        return Answer("sat", model=solver.model().translate(formula.ctx))
+        return Answer("sat", model=solver.model() if is_short else solver.model().translate(formula.ctx))
     return Answer("unsat") if result == z3.unsat else UNKNOWN
 
 
@@ -124,7 +126,9 @@ def solve_reals(formula: Formula, integers: list[Formula], effort: Effort) -> An
         return Answer("unsat")
     problems = [(_nlsat, formula), (z3.SimpleSolver, all_of(formula, *map(z3.IsInt, integers)))]
     ladder = (_REAL_STEPS // 4, _REAL_STEPS) if effort.is_first else (_REAL_STEPS * effort.work,)
-    return _first_answer(_run_z3(*problem, steps, effort) for steps in ladder for problem in problems)
+    return _first_answer(
+        _run_z3(*problem, steps, effort, steps < _REAL_STEPS) for steps in ladder for problem in problems
+    )
 
 
 def _bit_blaster(context: Any) -> Any:
@@ -135,17 +139,16 @@ def _bit_blaster(context: Any) -> Any:
     return z3.Cond(z3.Probe("is-qfbv", context), integers, z3.Then(*steps, ctx=context), ctx=context).solver()
 
 
-def solve_bits(formula: Formula, inputs: dict[str, Formula], effort: Effort, only_z3: bool) -> Answer:
-    """The model gives the bits of each of `inputs`. Bitwuzla gets what Z3 cannot do at once."""
+def solve_bits(
+    formula: Formula, inputs: dict[str, Formula], effort: Effort, only_z3: bool, is_hard: bool = False
+) -> Answer:
+    """The model gives the bits of each of `inputs`. Z3 starts sooner, and Bitwuzla does more that `is_hard`."""
     if effort.is_first and z3.is_false(z3.simplify(formula)):
         return Answer("unsat")
     if only_z3 or not _HAS_BITWUZLA:
         return _z3_bits(formula, inputs, Effort(8 * effort.work, effort.deadline))
-    first_try = _z3_bits(formula, inputs, effort) if effort.is_first else UNKNOWN
-    if first_try.status != "unknown":
-        return first_try
-    answer = _bitwuzla_bits(formula, inputs, effort) or UNKNOWN
-    return _z3_bits(formula, inputs, effort) if answer.status == "unknown" and not effort.is_first else answer
+    solvers = (_z3_bits, _bitwuzla_bits) if effort.is_first and not is_hard else (_bitwuzla_bits, _z3_bits)
+    return _first_answer(solve(formula, inputs, effort) for solve in solvers)
 
 
 def _z3_bits(formula: Formula, inputs: dict[str, Formula], effort: Effort) -> Answer:
@@ -156,8 +159,7 @@ def _z3_bits(formula: Formula, inputs: dict[str, Formula], effort: Effort) -> An
     return Answer("sat", model=bits)
 
 
-def _bitwuzla_bits(formula: Formula, inputs: dict[str, Formula], effort: Effort) -> Answer | None:
-    """None for a formula that it cannot read: its wheels know no bf16 and no 8-bit floats."""
+def _bitwuzla_bits(formula: Formula, inputs: dict[str, Formula], effort: Effort) -> Answer:
     import bitwuzla
 
     options = bitwuzla.Options()
@@ -169,7 +171,7 @@ def _bitwuzla_bits(formula: Formula, inputs: dict[str, Formula], effort: Effort)
     try:
         parser.parse(script.sexpr(), True, False)
     except bitwuzla.BitwuzlaException:
-        return None
+        return UNKNOWN  # its wheels know no bf16 and no 8-bit floats
     solver = parser.bitwuzla()
     polls = iter(range(_BITWUZLA_POLLS * effort.work))
     solver.configure_terminator(lambda: next(polls, None) is None or effort.seconds_left <= 0)

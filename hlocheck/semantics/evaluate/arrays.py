@@ -4,7 +4,7 @@ It equals the reference evaluator, except that transcendental functions in f64 m
 """
 
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -167,6 +167,8 @@ class ArrayEvaluator(Interpreter[Column]):
         result = round_array(type_, nearly * (1 - _LIBRARY_ERROR))
         above = round_array(type_, nearly * (1 + _LIBRARY_ERROR))
         near_ties = np.flatnonzero((result != above) & ~np.isnan(result))
+        if not len(near_ties):
+            return result
         points, repeats = np.unique(
             np.stack([each[near_ties] for each in operands], 1), axis=0, return_inverse=True
         )
@@ -190,12 +192,17 @@ class ArrayEvaluator(Interpreter[Column]):
     def out_of_range(self, *roots: Node) -> Array:
         """Marks, roughly, the inputs at which some step overflowed or underflowed."""
         found = np.zeros(self.count, bool)
+
+        @cache
+        def is_ordinary(node: Node) -> Array:
+            return np.isfinite(values := self(node).values) & (values != 0)
+
         for node in filter(rounds, walk(*roots)):
             values, (smallest_normal, has_infinity) = self(node).values, self._limits(node.type)
-            operands = [self(operand).values for operand in node.operands]
-            ordinary = np.logical_and.reduce([np.isfinite(each) & (each != 0) for each in operands])
-            tiny = (node.op not in _NEVER_UNDERFLOWS) & (np.abs(values) < smallest_normal)
-            found |= ordinary & (tiny | (np.isinf(values) if has_infinity else np.isnan(values)))
+            leaves = np.isinf(values) if has_infinity else np.isnan(values)
+            if node.op not in _NEVER_UNDERFLOWS:
+                leaves |= np.abs(values) < smallest_normal
+            found |= reduce(np.logical_and, map(is_ordinary, node.operands), leaves)
         return found
 
 

@@ -26,7 +26,7 @@ def at_most(a: Term, b: Term) -> Term:
     return (a < b) | a.equals(b)
 
 
-def _before(a: Term, b: Term) -> Term:
+def before(a: Term, b: Term) -> Term:
     """Tests `a < b`, with -0.0 below 0.0."""
     if not a.type.is_float:
         return a < b
@@ -40,11 +40,11 @@ def _propagating_nan(a: Term, b: Term, result: Term) -> Term:
 
 
 def maximum(a: Term, b: Term) -> Term:
-    return _propagating_nan(a, b, _before(a, b).select(b, a))
+    return _propagating_nan(a, b, before(a, b).select(b, a))
 
 
 def minimum(a: Term, b: Term) -> Term:
-    return _propagating_nan(a, b, _before(a, b).select(a, b))
+    return _propagating_nan(a, b, before(a, b).select(a, b))
 
 
 def absolute(a: Term) -> Term | None:
@@ -98,7 +98,7 @@ def less_in_total_order(a: Term, b: Term) -> Term:
         return a < b
     by_payload = (signbit(a) | signbit(b)).select(bits_of(a) > bits_of(b), bits_of(a) < bits_of(b))
     a_nan, b_nan = a.test("is_nan"), b.test("is_nan")
-    return a_nan.select(b_nan.select(by_payload, signbit(a)), b_nan.select(~signbit(b), _before(a, b)))
+    return a_nan.select(b_nan.select(by_payload, signbit(a)), b_nan.select(~signbit(b), before(a, b)))
 
 
 def equal_in_total_order(a: Term, b: Term) -> Term:

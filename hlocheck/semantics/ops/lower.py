@@ -13,8 +13,10 @@ def rounds(node: Node) -> bool:
     """Tells whether a core op may have to round its exact result to fit its type."""
     if not node.type.is_float or node.op not in _ROUNDING:
         return False
+    if node.op != "convert":
+        return True
     source = node.operands[0].type
-    return not (node.op == "convert" and source.is_float and node.type.holds_all_of(source))
+    return not node.type.holds_all_of(source) if source.is_float else source.bits > node.type.precision
 
 
 def expand(node: Node) -> Node | None:
