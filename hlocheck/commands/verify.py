@@ -25,7 +25,7 @@ from hlocheck.xla.confirmation.stored import Locate, rechecked
 # A worker may take this long past its time limit to wind up, before it is killed.
 GRACE_SECONDS = 4
 _MOST_DAMAGED_RULES = 20
-_MOST_IN_A_BATCH, _SECONDS_FOR_A_BATCH = 200, 4
+_MOST_IN_A_BATCH, _SECONDS_BETWEEN_BATCHES = 500, 8
 
 Pending = Future[Ending[TypeResult]]
 
@@ -87,14 +87,15 @@ def _batches(
     verification: Verification, rules: Sequence[Rule], jobs: list[list[Pending]], confirms: bool
 ) -> Iterator[list[tuple[Rule, RuleResult | Problem]]]:
     """Yields the outcomes in order. One with findings to confirm waits a little for others."""
-    batch, findings, deadline = list[tuple[Rule, RuleResult | Problem]](), 0, 0.0
+    batch, findings, since = list[tuple[Rule, RuleResult | Problem]](), 0, time.monotonic()
     for rule, waiting in zip(rules, jobs, strict=True):
         is_due = not findings or findings >= _MOST_IN_A_BATCH
-        if batch and (is_due or wait(waiting, max(deadline - time.monotonic(), 0)).not_done):
+        seconds_left = max(since + _SECONDS_BETWEEN_BATCHES - time.monotonic(), 0)
+        if batch and (is_due or wait(waiting, seconds_left).not_done):
+            since = time.monotonic() if findings else since
             yield batch
             batch, findings = [], 0
         batch.append((rule, outcome := verification.outcome(rule)))
-        deadline = deadline if findings else time.monotonic() + _SECONDS_FOR_A_BATCH
         findings += len(outcome.findings) if confirms and isinstance(outcome, RuleResult) else 0
     yield batch
 

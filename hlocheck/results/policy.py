@@ -22,15 +22,19 @@ class Goal:
         return {None: "", True: "excused_", False: "unexcused_"}[self.lhs_special] + self.kind
 
 
+_GOALS = tuple(map(Goal, Kind))
+_SPLIT_GOALS = tuple(
+    Goal(kind, half) for kind in Kind for half in ((False, True) if kind is Kind.DOMAIN else (None,))
+)
+
+
 class Policy:
     """The goals of a rule, and the level of each under the rule's own lines and the options."""
 
     def __init__(self, rule: Rule, options: Options) -> None:
         self._rule, self._options = rule, options
         self._fast_math = "fast_math" in rule.requires
-        self.goals = tuple(
-            dict.fromkeys(self.goal(kind, special) for kind in Kind for special in (False, True))
-        )
+        self.goals = _SPLIT_GOALS if self._fast_math else _GOALS
 
     def goal(self, kind: Kind, lhs_special: bool) -> Goal:
         return Goal(kind, lhs_special if kind is Kind.DOMAIN and self._fast_math else None)

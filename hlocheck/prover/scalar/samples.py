@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -39,8 +39,8 @@ class Batch:
 
 
 # Many rules have the same types and literals, and so the same sweep.
-_sweeps: dict[object, Batch] = {}
-_MOST_SWEEPS_KEPT = 24
+_batches: dict[object, Batch] = {}
+_MOST_BATCHES_KEPT = 48
 
 
 def batch_limit(instance: Instance) -> int:
@@ -78,16 +78,17 @@ class Sampler:
 
     def sweep(self) -> Batch:
         """Returns special values in all combinations, then round numbers, then random ones."""
-        types = tuple(self._types.values())
-        key = types, tuple(frozenset(_near_literals(self._instance, each)) for each in dict.fromkeys(types))
-        if key not in _sweeps:
-            if len(_sweeps) >= _MOST_SWEEPS_KEPT:
-                del _sweeps[next(iter(_sweeps))]
-            _sweeps[key] = Sampler(self._instance)._special_and_random(
-                dict(zip(dict.fromkeys(types), key[1], strict=True))
-            )
-        batch = _sweeps[key]
-        return self._limited(Batch(dict(zip(self._types, batch.inputs.values(), strict=True)), batch.oddness))
+        types = dict.fromkeys(self._types.values())
+        near = {each: frozenset(_near_literals(self._instance, each)) for each in types}
+        return self._limited(self._remembered(tuple(near.values()), lambda x: x._special_and_random(near)))
+
+    def _remembered(self, key: object, make: Callable[["Sampler"], Batch]) -> Batch:
+        """A new sampler makes the batch, so that it does not depend on what else was drawn."""
+        key = key, *self._types.values()
+        batch = _batches[key] = _batches.pop(key) if key in _batches else make(Sampler(self._instance))
+        if len(_batches) > _MOST_BATCHES_KEPT:
+            del _batches[next(iter(_batches))]
+        return Batch(dict(zip(self._types, batch.inputs.values(), strict=True)), batch.oddness)
 
     def _special_and_random(self, near: dict[ElementType, frozenset[int]]) -> Batch:
         pools = {type_: plainest_first(type_, [*landmarks(type_), *each]) for type_, each in near.items()}
@@ -95,8 +96,11 @@ class Sampler:
         if self._types:
             wider = {type_: [*pool, *round_numbers(type_)] for type_, pool in pools.items()}
             batches += [self._drawn_from(pools), self._drawn_from(wider), self._diagonal(wider)]
-            batches += [self._related(self._random_batch(spread)) for spread in (3, 12, None)]
+            batches.append(self._remembered(None, Sampler._random_values))
         return self._joined(batches)
+
+    def _random_values(self) -> Batch:
+        return self._joined([self._related(self._random_batch(spread)) for spread in (3, 12, None)])
 
     def around(self, inputs: Inputs) -> Batch:
         """Returns inputs at every distance from the given one, for a precondition that few inputs meet."""

@@ -23,9 +23,12 @@ from hlocheck.semantics.evaluate.ideal import IdealEvaluator
 from hlocheck.semantics.evaluate.ieee import IeeeEvaluator
 from hlocheck.semantics.evaluate.point import UNDETERMINED, Undetermined
 from hlocheck.semantics.ops.instance import Inputs, Instance
+from hlocheck.semantics.ops.op import Trait
+from hlocheck.semantics.ops.table import ops_with
 
 _LONGEST_EXPRESSION = 200
 _MOST_STEPS_A_SIDE = 100
+_EXACT = ops_with(Trait.EXACT)
 _KINDS_OF_ROUNDING = (Kind.RANGE, Kind.UNSTABLE, Kind.ROUNDING)
 
 
@@ -85,6 +88,8 @@ class Trace:
         return self._ideal(self._instance.lower(node.with_operands(tuple(operands))))
 
     def _rounds(self, node: Node) -> bool:
+        if node.op in _EXACT:
+            return False
         value, exact = self.value(node), self._exact_result(node)
         if value is UNDETERMINED or exact is UNDETERMINED or not math.isfinite(value):
             return False

@@ -22,8 +22,10 @@ from hlocheck.semantics.ops.lower import rounds
 from hlocheck.semantics.ops.table import TRANSCENDENTAL
 
 SAME_EXPRESSION = "the ops' definitions, which make the sides one expression"
+_ARITHMETIC = {"var", "const", "add", "neg", "div", "rem", "select"}
 _ENUMERATED_AT_ONCE = 17  # bits of input
 _ENUMERATED_AT_LAST = 25
+_MOST_OF_A_SWEEP = 0.4  # a condition on a sign leaves about half
 
 
 class Tactics:
@@ -34,16 +36,21 @@ class Tactics:
         self.ledger = Ledger(instance, options)
         self.only_z3 = options.engine is Engine.Z3
         self.sampler = Sampler(instance)
-        float_ops = {node.op for node in walk(instance.lhs, instance.rhs) if node.type.is_float}
+        nodes = list(walk(instance.lhs, instance.rhs))
+        float_ops = {node.op for node in nodes if node.type.is_float}
+        integer_ops = {node.op for node in nodes if node.type.is_integer}
+        # Bit by bit, a division is hard.
+        self.suits_arithmetic = bool(float_ops) or (
+            {"div", "rem"} & integer_ops and integer_ops <= _ARITHMETIC
+        )
         self.has_floats = bool(float_ops)
-        # The sweep's points beat a solver's guesses at a transcendental op, unless `when:` keeps them out.
-        leaves_warnings_to_sweep = not instance.written_when and not float_ops.isdisjoint(TRANSCENDENTAL)
+        self.is_transcendental = not float_ops.isdisjoint(TRANSCENDENTAL)
         self.schedule = Schedule(
             self.ledger.policy,
             deadline,
             every_goal_until=FIRST if self.only_z3 else CHEAP,
             every_error_until=FIRST,
-            lesser_goals_until=SECOND if self.only_z3 else CHEAP if leaves_warnings_to_sweep else FIRST,
+            lesser_goals_until=SECOND if self.only_z3 else FIRST,
             lesser_levels=(Level.WARNING,),
         )
 
@@ -99,7 +106,10 @@ class Tactics:
                 ledger.prove(ledger.open_goals, orders.METHOD)
                 ledger.offer(witness, SWEEP)
             if ledger.open_goals or ledger.witness is None:
-                sweep(ledger, self.sampler.sweep())
+                sweep(ledger, batch := self.sampler.sweep())
+                # Its points beat a solver's guesses at a transcendental op, unless `when:` keeps most out.
+                if self.is_transcendental and ledger.inputs_tried >= len(batch) * _MOST_OF_A_SWEEP:
+                    self.schedule.lesser_goals_until = CHEAP
             if ledger.open_goals and can_enumerate(self.instance, _ENUMERATED_AT_ONCE):
                 enumerate_inputs(ledger, effort.deadline, [])
         if ledger.is_open(Goal(Kind.RANGE)) and intervals.stays_in_range(self.instance):
@@ -145,7 +155,7 @@ class Tactics:
         """Proves that the sides are identical, or that they differ only in the sign of a zero."""
         ledger = self.ledger
         for only_zeros in (False, True):
-            for name in ("rounded", "bits") if self.has_floats else ("bits", "rounded"):
+            for name in ("rounded", "bits") if self.suits_arithmetic else ("bits", "rounded"):
                 seen = (
                     list(ledger.found) == [Goal(Kind.ZERO_SIGN)] if only_zeros else not ledger.has_difference
                 )

@@ -142,7 +142,7 @@ def _bit_blaster(context: Any) -> Any:
 def solve_bits(
     formula: Formula, inputs: dict[str, Formula], effort: Effort, only_z3: bool, is_hard: bool = False
 ) -> Answer:
-    """The model gives the bits of each of `inputs`. Z3 starts sooner, and Bitwuzla does more that `is_hard`."""
+    """The model gives the bits of each of `inputs`. Z3 starts sooner, so it is first unless `is_hard`."""
     if effort.is_first and z3.is_false(z3.simplify(formula)):
         return Answer("unsat")
     if only_z3 or not _HAS_BITWUZLA:

@@ -14,7 +14,7 @@ from typing import Any
 from hlocheck.errors import InputError, missing_extra
 from hlocheck.ir.kinds import Kind
 from hlocheck.ir.rule import Rule
-from hlocheck.ir.values import Value, identical, spell
+from hlocheck.ir.values import Value, spell
 from hlocheck.language.printer import print_rule
 from hlocheck.options import Device, Framework, Options
 from hlocheck.results.merge import weigh_unread
@@ -32,6 +32,10 @@ _FEWEST_IN_A_BATCH = 8  # programs. Fewer are each compiled alone, just as their
 _NO_CUDA = "Unable to initialize backend 'cuda'"
 _GPU_FAILS = "JAX cannot start on the GPU, which may be out of memory"
 _DISTRIBUTIONS = ("jax", "jaxlib", "jax-cuda12-plugin", "jax-cuda13-plugin", "tensorflow", "tensorflow-cpu")
+# These spare JAX work that changes no result: keys for its cache, source lines, and a thread for each call.
+_FOR_SMALL_PROGRAMS = dict.fromkeys(
+    ("JAX_ENABLE_COMPILATION_CACHE", "JAX_TRACEBACK_IN_LOCATIONS_LIMIT", "JAX_CPU_ENABLE_ASYNC_DISPATCH"), "0"
+)
 _SETTINGS = ("XLA_", "JAX_", "TF_", "CUDA_", "NVIDIA_")
 
 
@@ -77,7 +81,7 @@ class Confirmer:
     def __init__(self, session: Session) -> None:
         self._options = options = session.options
         self._cache = session.cache
-        environment = framework_environment(options.device)
+        environment = _FOR_SMALL_PROGRAMS | framework_environment(options.device)
         self._workers = dict.fromkeys(script.RUNS.values(), session.worker(environment))
         if options.framework is Framework.TENSORFLOW:
             # TensorFlow has no options for a single compilation, so this run needs a worker of its own.
@@ -87,6 +91,7 @@ class Confirmer:
         self._setup: object = None
         self._machines: list[Run] | None = None
         self._observer = session.observer
+        self._trials: dict[Rule, list[Trial | str]] = {}  # those of the last batch
         self._measured: dict[tuple[str, Trial, Element | None], dict[str, Any]] = {}
         if (
             options.confirm
@@ -155,11 +160,15 @@ class Confirmer:
     def _key_of(self, rule: Rule, result: RuleResult) -> object:
         return self._key(self.machines, print_rule(rule), result.findings, self._options.ulps)
 
+    def _trials_of(self, rule: Rule, result: RuleResult) -> list[Trial | str]:
+        return [trial_of_rule(rule, each, self._options.framework) for each in result.findings]
+
     def run_together(self, results: Sequence[tuple[Rule, RuleResult]]) -> None:
         """Runs the findings of some rules ahead of `confirm`. If that fails, each is run alone there."""
         due = [(x, y) for x, y in results if y.findings and not self._cache.get(self._key_of(x, y))]
+        self._trials = {rule: self._trials_of(rule, result) for rule, result in due}
         trials = (
-            (trial_of_rule(x, z, self._options.framework), z.element) for x, y in due for z in y.findings
+            (x, y.element) for rule, of in due for x, y in zip(self._trials[rule], of.findings, strict=True)
         )
         batch = [(trial, at) for trial, at in trials if isinstance(trial, Trial) and trial.joins_a_batch]
         is_worth_it, self._measured = len({each.program for each, _ in batch}) >= _FEWEST_IN_A_BATCH, {}
@@ -167,16 +176,14 @@ class Confirmer:
             with suppress(WorkerFailed):
                 values = self._ask(self._workers["lhs"], Job(_run_batch, machine, batch))
                 for each, found in zip(batch, values, strict=True):
-                    # Otherwise the batch's own kernel may have changed the result, so it is run alone.
-                    if identical(found["lhs"], found["jit_without_simplifier"]):
-                        self._measured[machine.device, *each] = found
+                    self._measured[machine.device, *each] = found
 
     def confirm(self, rule: Rule, result: RuleResult) -> RuleResult:
         if not result.findings:
             return result
         key = self._key_of(rule, result)
         if not (findings := self._cache.get(key)):
-            trials = (trial_of_rule(rule, each, self._options.framework) for each in result.findings)
+            trials = self._trials.pop(rule, None) or self._trials_of(rule, result)
             findings = tuple(map(self.confirmed, result.findings, trials))
             # A failed run is not cached, since it may succeed next time.
             if all(

@@ -1,63 +1,94 @@
-"""Runs many trials on scalars with two compilations in all. This runs in a worker."""
+"""Runs many trials on scalars with few compilations. This runs in a worker."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from typing import Any
 
 import jax
 import numpy as np
-from jax import lax
 
-from hlocheck.ir.values import Value
+from hlocheck.ir.values import Value, identical
 from hlocheck.results.records import Element
+from hlocheck.xla.confirmation.jax_kernels import one_of, picked
+from hlocheck.xla.confirmation.jax_steps import Call, stepper
 from hlocheck.xla.confirmation.programs import loaded, value_at
 from hlocheck.xla.confirmation.trials import Trial
 
 _OPTIONS = {"jit": {}, "jit_without_simplifier": {"xla_disable_hlo_passes": "algsimp"}}
 
 
-def _kind(result: Any, rank: int) -> str:
-    return f"{result.dtype.name} {rank}"
+@dataclass
+class _Entry:
+    """`function` and `arguments` are those of the compiled runs."""
+
+    program: str
+    at: Element | None
+    function: Callable[..., Any]
+    arguments: list[Any]
+    rank: int
+    results: dict[str, Any]
+
+    def value(self, name: str) -> Any:
+        return value_at([self.results[name]], self.at, False)
+
+    @property
+    def is_explained(self) -> bool:
+        """Whether the compiled runs give just what a side gives op by op."""
+        lhs, rhs, jit, without = map(self.value, ("lhs", "rhs", *_OPTIONS))
+        return identical(without, lhs) and (identical(jit, lhs) or identical(jit, rhs))
 
 
-def _one_of(functions: Sequence[Callable[..., Any]]) -> Callable[..., dict[str, Any]]:
-    """Returns a function that gives the result of the one with some number, under its type and rank.
-
-    Most of a compilation's time is for each kernel, and this makes one kernel of all results of a kind.
-    """
-
-    def chosen(number: Any, arguments: Sequence[Sequence[Any]]) -> dict[str, Any]:
-        results: dict[str, Any] = {}
-        for at, (function, own) in enumerate(zip(functions, arguments, strict=True)):
-            kind = _kind(result := function(*own), result.ndim)
-            is_wanted = lax.eq(number, np.int32(at))
-            results[kind] = lax.select(is_wanted, result, results[kind]) if kind in results else result
-        return results
-
-    return chosen
+def _entry(trial: Trial, at: Element | None, lhs: Call, eager: dict[str, Any]) -> _Entry:
+    function, arguments = lhs
+    if trial.axes is not None:
+        function = jax.vmap(function, trial.axes, axis_size=2)
+        arguments = [
+            x if axis is None else np.full(2, x) for x, axis in zip(arguments, trial.axes, strict=True)
+        ]
+    return _Entry(trial.program, at, function, list(arguments), int(trial.axes is not None), eager)
 
 
-def run(platform: str, entries: Sequence[tuple[Trial, Element | None]]) -> Iterator[dict[str, Value | str]]:
+def _run_compiled(entries: Sequence[_Entry], shares_kernels: bool) -> None:
+    programs = {each.program: each for each in entries}
+    numbers = {program: number for number, program in enumerate(programs)}
+    functions, examples = (
+        [x.function for x in programs.values()],
+        jax.device_put([x.arguments for x in programs.values()]),
+    )
+
+    def apart(_: Any, arguments: Sequence[Sequence[Any]]) -> list[Any]:
+        return [function(*own) for function, own in zip(functions, arguments, strict=True)]
+
+    lowered = jax.jit(one_of(functions) if shares_kernels else apart).lower(np.int32(0), examples)
+    with ThreadPoolExecutor() as threads:
+        compiled = dict(zip(_OPTIONS, threads.map(lowered.compile, _OPTIONS.values()), strict=True))
+    for each in entries:
+        number = numbers[each.program]
+        arguments = [*examples[:number], each.arguments, *examples[number + 1 :]]
+        for name, run_all in compiled.items():
+            results = run_all(np.int32(number), arguments)
+            result = (
+                picked(results, each.results["lhs"].dtype, each.rank) if shares_kernels else results[number]
+            )
+            each.results[name] = np.asarray(result).flat[0]
+
+
+def run(platform: str, trials: Sequence[tuple[Trial, Element | None]]) -> Iterator[dict[str, Value | str]]:
     """Yields the four values of each trial, by the field names of `Run`."""
     jax.config.update("jax_default_device", jax.devices(platform)[0])
-    functions, examples, given, eager = {}, {}, [], []
-    for trial, _ in entries:
+    calls = []
+    for trial, _ in trials:
         namespace = loaded(trial.program, trial.arguments)
-        function, values = namespace["lhs"], namespace["arguments"]
-        on_device = jax.device_put(values)
-        eager.append({side: namespace[side](*on_device) for side in ("lhs", "rhs")})
-        if trial.axes is not None:
-            function = jax.vmap(function, trial.axes, axis_size=2)
-            arrays = [
-                x if axis is None else np.full(2, x) for x, axis in zip(values, trial.axes, strict=True)
-            ]
-            on_device = jax.device_put(arrays)
-        given.append(on_device)
-        functions[trial.program], examples[trial.program] = function, on_device
-    lowered = jax.jit(_one_of(list(functions.values()))).lower(np.int32(0), list(examples.values()))
-    compiled = {name: lowered.compile(options) for name, options in _OPTIONS.items()}
-    for (trial, at), values, results in zip(entries, given, eager, strict=True):
-        number = np.int32(list(functions).index(trial.program))
-        kind = _kind(results["lhs"], int(trial.axes is not None))
-        everyones = list((examples | {trial.program: values}).values())
-        results |= {name: np.ravel(each(number, everyones)[kind])[0] for name, each in compiled.items()}
-        yield {name: value_at([each], at, False) for name, each in results.items()}
+        calls += [(namespace[side], namespace["arguments"]) for side in ("lhs", "rhs")]
+    eager = stepper(platform).results(calls)
+    entries = [
+        _entry(*each, call, {"lhs": lhs, "rhs": rhs})
+        for each, call, lhs, rhs in zip(trials, calls[::2], eager[::2], eager[1::2], strict=True)
+    ]
+    _run_compiled(entries, shares_kernels=True)
+    # Where fusing the ops changes a result, so may the other programs in the kernel.
+    if fused := [x for x in entries if not x.is_explained]:
+        _run_compiled(fused, shares_kernels=False)
+    for each in entries:
+        yield {name: each.value(name) for name in each.results}

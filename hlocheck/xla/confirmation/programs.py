@@ -11,7 +11,7 @@ from hlocheck.ir.values import Value
 from hlocheck.results.records import Element
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=1024)
 def _defined_by(program: str) -> dict[str, Any]:
     namespace: dict[str, Any] = {}
     exec(program, namespace)
