@@ -25,7 +25,7 @@ from hlocheck.xla.confirmation.stored import Locate, rechecked
 # A worker may take this long past its time limit to wind up, before it is killed.
 GRACE_SECONDS = 4
 _MOST_DAMAGED_RULES = 20
-_MOST_IN_A_BATCH, _SECONDS_BETWEEN_BATCHES = 500, 8
+_MOST_IN_A_BATCH, _SECONDS_BETWEEN_BATCHES = 300, 4
 
 Pending = Future[Ending[TypeResult]]
 

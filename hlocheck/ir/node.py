@@ -101,18 +101,22 @@ def rounded_constant(type_: ElementType, value: Value) -> Node:
     return make("const", type_, attributes=(spell(type_, value), ROUNDED))
 
 
-def walk(*roots: Node | None, skip: Callable[[Node], bool] = lambda _: False) -> Iterator[Node]:
+def walk(*roots: Node | None, skip: Callable[[Node], bool] | None = None) -> Iterator[Node]:
     """Yields each node once, operands before their users and left to right."""
     seen: set[Node] = set()
-    stack = [(root, False) for root in reversed(roots) if root is not None]
-    while stack:
-        node, operands_done = stack.pop()
-        if operands_done:
-            yield node
-        elif node not in seen and not skip(node):
-            seen.add(node)
-            stack.append((node, True))
-            stack.extend((operand, False) for operand in reversed(node.operands))
+    users: list[Node] = []
+    unvisited: list[Iterator[Node]] = [filter(None, roots)]  # the roots, and the operands of each user
+    while unvisited:
+        for node in unvisited[-1]:
+            if node not in seen and not (skip and skip(node)):
+                seen.add(node)
+                users.append(node)
+                unvisited.append(iter(node.operands))
+                break
+        else:
+            unvisited.pop()
+            if users:
+                yield users.pop()
 
 
 def variables_of(*roots: Node | None) -> tuple[Node, ...]:

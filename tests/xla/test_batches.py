@@ -24,6 +24,17 @@ rule times_one
   types: c64
   A * 1 => A
 
+rule complex_quotient
+  types: c64 c128
+  const: C
+  A / C => A * (1 / C)
+
+rule converted_constant
+  types: f32
+  const: C
+  when: is_nan(C) or C > 1e10
+  convert(C, s32) + convert(A, s32) => convert(A, s32) + 1
+
 rule halved
   types: s8 u32
   (A * 2) / 2 => A

@@ -81,7 +81,7 @@ class _Scan:
         self.ledger.offer(self.batch.point(row), self.name)
 
     def _offer_far_results(self, rows: Array) -> None:
-        """Offers the first of each group, and more while its likely kind has no example that is as plain."""
+        """Offers a few of each group, and fewer once its likely kind has an example that is as plain."""
         outcome = self.outcome
         signs = (
             _NONFINITE_INPUT * outcome.nonfinite_input
@@ -106,7 +106,8 @@ class _Scan:
             for row in _spread(group, _OFFERS_PER_GROUP):
                 known = self.ledger.found.get(likely)
                 is_outdone = known and known.oddness <= self._oddness[row] and known.gap in _WIDE_ENOUGH
-                if row == group[0] or not is_outdone:
+                # A wrong guess may hide another kind of error, but not where an input is NaN or infinite.
+                if not is_outdone or (row == group[0] and likely.kind is not Kind.NONFINITE):
                     self._offer(row)
 
     def _likely_goal(self, signs: int) -> Goal:

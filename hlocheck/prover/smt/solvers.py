@@ -169,7 +169,8 @@ def _bitwuzla_bits(formula: Formula, inputs: dict[str, Formula], effort: Effort)
     script = z3.Solver()
     script.add(formula)
     try:
-        parser.parse(script.sexpr(), True, False)
+        # On a large formula, `sexpr` takes far longer.
+        parser.parse(script.to_smt2().removesuffix("(check-sat)\n"), True, False)
     except bitwuzla.BitwuzlaException:
         return UNKNOWN  # its wheels know no bf16 and no 8-bit floats
     solver = parser.bitwuzla()

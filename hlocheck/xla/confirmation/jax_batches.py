@@ -10,12 +10,15 @@ import numpy as np
 
 from hlocheck.ir.values import Value, identical
 from hlocheck.results.records import Element
-from hlocheck.xla.confirmation.jax_kernels import one_of, picked
+from hlocheck.xla.confirmation.jax_kernels import Together
 from hlocheck.xla.confirmation.jax_steps import Call, stepper
 from hlocheck.xla.confirmation.programs import loaded, value_at
 from hlocheck.xla.confirmation.trials import Trial
 
-_OPTIONS = {"jit": {}, "jit_without_simplifier": {"xla_disable_hlo_passes": "algsimp"}}
+_OPTIONS = {
+    "jit": {},
+    "jit_without_simplifier": {"xla_disable_hlo_passes": "algsimp"},
+}
 
 
 @dataclass
@@ -26,7 +29,6 @@ class _Entry:
     at: Element | None
     function: Callable[..., Any]
     arguments: list[Any]
-    rank: int
     results: dict[str, Any]
 
     def value(self, name: str) -> Any:
@@ -46,32 +48,18 @@ def _entry(trial: Trial, at: Element | None, lhs: Call, eager: dict[str, Any]) -
         arguments = [
             x if axis is None else np.full(2, x) for x, axis in zip(arguments, trial.axes, strict=True)
         ]
-    return _Entry(trial.program, at, function, list(arguments), int(trial.axes is not None), eager)
+    return _Entry(trial.program, at, function, jax.device_put(arguments), eager)
 
 
 def _run_compiled(entries: Sequence[_Entry], shares_kernels: bool) -> None:
     programs = {each.program: each for each in entries}
     numbers = {program: number for number, program in enumerate(programs)}
-    functions, examples = (
-        [x.function for x in programs.values()],
-        jax.device_put([x.arguments for x in programs.values()]),
-    )
-
-    def apart(_: Any, arguments: Sequence[Sequence[Any]]) -> list[Any]:
-        return [function(*own) for function, own in zip(functions, arguments, strict=True)]
-
-    lowered = jax.jit(one_of(functions) if shares_kernels else apart).lower(np.int32(0), examples)
+    functions, examples = zip(*((each.function, each.arguments) for each in programs.values()), strict=True)
+    together = Together(functions, examples, shares_kernels)
     with ThreadPoolExecutor() as threads:
-        compiled = dict(zip(_OPTIONS, threads.map(lowered.compile, _OPTIONS.values()), strict=True))
-    for each in entries:
-        number = numbers[each.program]
-        arguments = [*examples[:number], each.arguments, *examples[number + 1 :]]
-        for name, run_all in compiled.items():
-            results = run_all(np.int32(number), arguments)
-            result = (
-                picked(results, each.results["lhs"].dtype, each.rank) if shares_kernels else results[number]
-            )
-            each.results[name] = np.asarray(result).flat[0]
+        for name, run_one in zip(_OPTIONS, threads.map(together.compiled, _OPTIONS.values()), strict=True):
+            for each in entries:
+                each.results[name] = run_one(numbers[each.program], *each.arguments).flat[0]
 
 
 def run(platform: str, trials: Sequence[tuple[Trial, Element | None]]) -> Iterator[dict[str, Value | str]]:
@@ -87,7 +75,7 @@ def run(platform: str, trials: Sequence[tuple[Trial, Element | None]]) -> Iterat
         for each, call, lhs, rhs in zip(trials, calls[::2], eager[::2], eager[1::2], strict=True)
     ]
     _run_compiled(entries, shares_kernels=True)
-    # Where fusing the ops changes a result, so may the other programs in the kernel.
+    # Where fusing the ops changes a result, the other programs in the kernel may change it too.
     if fused := [x for x in entries if not x.is_explained]:
         _run_compiled(fused, shares_kernels=False)
     for each in entries:

@@ -1,36 +1,48 @@
-"""Puts many functions into few kernels, since most of a compilation's time is for each kernel."""
+"""Compiles many small functions as one program. This runs in a worker."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import jax
 import numpy as np
 from jax import lax
 
 
-def _shared_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    """Integers and predicates can share one kernel. One for all floats would take longer to compile."""
-    return np.dtype(np.uint64) if dtype.kind in "biu" else dtype
+class Together:
+    """Most of a compilation's time is for each kernel. With `shares_kernels`, all results of a type and rank
+    come from one, which picks among them by a number."""
 
+    def __init__(
+        self,
+        functions: Sequence[Callable[..., Any]],
+        examples: Sequence[Sequence[Any]],
+        shares_kernels: bool = True,
+    ) -> None:
+        self._examples = jax.device_put(list(map(list, examples)))
+        self._outputs: list[tuple[str, np.dtype[Any]]] = []  # where each result is, and its own type
 
-def _place(dtype: np.dtype[Any], rank: int) -> str:
-    return f"{_shared_type(dtype).name} {rank}"
+        def every(number: Any, arguments: Sequence[Sequence[Any]]) -> dict[str, Any]:
+            results: dict[str, Any] = {}
+            for at, (function, own) in enumerate(zip(functions, arguments, strict=True)):
+                dtype = (result := function(*own)).dtype
+                # Integers and predicates can share a kernel. One for all floats would take longer to compile.
+                result = lax.convert_element_type(result, np.uint64) if dtype.kind in "biu" else result
+                place = f"{result.dtype} {result.ndim}" if shares_kernels else str(at)
+                if place in results:
+                    result = lax.select(lax.eq(number, np.int32(at)), result, results[place])
+                results[place] = result
+                self._outputs.append((place, dtype))
+            return results
 
+        self._lowered = jax.jit(every).lower(np.int32(0), self._examples)
 
-def one_of(functions: Sequence[Callable[..., Any]]) -> Callable[..., dict[str, Any]]:
-    """Returns a function of a number and of the arguments of all. `picked` reads its result."""
+    def compiled(self, options: Mapping[str, str]) -> Callable[..., Any]:
+        """Returns a function of a function's number and its arguments, which must be on the device."""
+        program, examples = self._lowered.compile(dict(options)), self._examples
 
-    def chosen(number: Any, arguments: Sequence[Sequence[Any]]) -> dict[str, Any]:
-        results: dict[str, Any] = {}
-        for at, (function, own) in enumerate(zip(functions, arguments, strict=True)):
-            result = function(*own)
-            result = lax.convert_element_type(result, _shared_type(result.dtype))
-            place, is_wanted = _place(result.dtype, result.ndim), lax.eq(number, np.int32(at))
-            results[place] = lax.select(is_wanted, result, results[place]) if place in results else result
-        return results
+        def run(number: int, *arguments: Any) -> Any:
+            place, dtype = self._outputs[number]
+            everyones = [*examples[:number], list(arguments), *examples[number + 1 :]]
+            return np.asarray(program(np.int32(number), everyones)[place]).astype(dtype)
 
-    return chosen
-
-
-def picked(results: dict[str, Any], dtype: np.dtype[Any], rank: int) -> Any:
-    """The result of the function whose number was given, which has this type and rank."""
-    return np.asarray(results[_place(dtype, rank)]).astype(dtype)
+        return run

@@ -58,8 +58,18 @@ class Trial:
     caveat: str | None = None  # why the device may show no difference
     library_call: str | None = None  # the framework's own routine, if the left side is a call of one
     main: str = script.MAIN  # the source that turns the program into a script
-    joins_a_batch: bool = False  # its compiled runs are those of its function `lhs`, of scalars
+    joins_a_batch: bool = False  # its runs are those of its functions `lhs` and `rhs`, of scalars
     axes: tuple[int | None, ...] | None = None  # as `array_axes` gives them
+
+
+def _can_join_a_batch(instance: Instance) -> bool:
+    """A batch traces the sides, and tracing converts a constant in NumPy and not on the device."""
+    nodes = list(walk(instance.written_lhs, instance.written_rhs))
+    converted = (each.operands[0] for each in nodes if each.op == "convert")
+    converts_a_constant = any(
+        each.op == "const" or (each.op == "var" and each.label in instance.rule.const) for each in converted
+    )
+    return not converts_a_constant and not any(each.shape for each in nodes)
 
 
 def trial_of_rule(rule: Rule, finding: Finding, framework: Framework) -> Trial | str:
@@ -74,7 +84,7 @@ def trial_of_rule(rule: Rule, finding: Finding, framework: Framework) -> Trial |
     arguments, lhs = script.arguments(instance, finding.inputs), instance.written_lhs
     trial = Trial("", arguments, lhs.type.part, instance.written_rhs.type.part, rule.requires)
     if framework is Framework.JAX:
-        joins = finding.kind is not Kind.SHAPE and not any(each.shape for each in walk(lhs))
+        joins = finding.kind is not Kind.SHAPE and _can_join_a_batch(instance)
         program = script.program(instance, finding.inputs)
         return replace(trial, program=program, joins_a_batch=joins, axes=script.array_axes(instance))
     try:
