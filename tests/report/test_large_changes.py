@@ -47,7 +47,8 @@ def test_the_page_and_the_line_of_a_long_run_say_it_too():
         ("A * 0.1 => A", "f32", "0.1", "0.100000001 (rounds; ideally 0.1)"),
         ("A * 0.1 => A", "f64", "0.1", "0.10000000000000001 (rounds; ideally 0.1)"),
         ("A * 1e30 => A", "bf16", "1e30", "1.0003e+30 (rounds; ideally 1e+30)"),
-        ("A + 1 - 1 => A", "f32", "A + 1", "1.0 (rounds)"),
+        ("when: A == 1e-20\nA + 1 - 1 => A", "f32", "A + 1", "1.0 (rounds)"),
+        ("A + 1 - 1 => A", "f32", "A + 1", "1.0 (rounds; ideally 1.00000001)"),
         ("A * 0.5 => A", "f32", "A * 0.5", "1.0"),
     ],
 )  # fmt: skip
