@@ -100,7 +100,8 @@ def _document(result: Result) -> _Document | None:
             reports = _plain(hunt.tensor_lines(result, verbose=True))
             return _Document("hunt", result.rules, [hunt.hunt_sentence(result)], appendix=reports)
         case Hunt():
-            summary = [hunt.hunt_sentence(result), f"{text.tally(result)}.", hunt.corpus_sentence(result)]
+            summary = [hunt.hunt_sentence(result), f"{text.tally(result)}."]
+            summary += [hunt.corpus_sentence(result)] if result.corpus else []
             departures = hunt.departure_lines(result, verbose=True)
             return _Document("hunt", result.rules, summary, appendix=_plain(departures))
         case Check():

@@ -51,7 +51,8 @@ def corpus_sentence(hunt: Hunt) -> str:
 
 
 def hunt_sentence(hunt: Hunt) -> str:
-    left = f" The budget left {counted(hunt.unverified, 'rule')} unverified." * bool(hunt.unverified)
+    limit = "The interruption" if hunt.interrupted else "The budget"
+    left = f" {limit} left {counted(hunt.unverified, 'rule')} unverified." * bool(hunt.unverified)
     share = f"{hunt.rewritten:,} of {counted(hunt.expressions, 'expression')}"
     if hunt.tensors:
         return (
@@ -66,7 +67,8 @@ def departure_lines(hunt: Hunt, verbose: bool) -> Iterator[Text]:
     """Lists the crashes, and the rules of the corpus that the compiler does not apply as extracted."""
     for crash in hunt.crashes:
         yield from crash_lines(crash)
-    yield from (Text(), line(0, corpus_sentence(hunt)))
+    if hunt.corpus:
+        yield from (Text(), line(0, corpus_sentence(hunt)))
     yield from firing_lines(hunt.corpus, verbose)
 
 

@@ -15,6 +15,7 @@ from hlocheck.commands.hunt.expressions import expressions
 from hlocheck.commands.hunt.reduction import rules_of
 from hlocheck.ir.types import F32
 from hlocheck.language.printer import print_expression, print_rewrite
+from hlocheck.runtime.session import Observer
 
 MASKED = module("p = pred[64] parameter(1); c = @ convert(p); ROOT r = @ multiply(x, c)")
 
@@ -53,6 +54,21 @@ def test_a_short_hunt_finds_a_live_error_and_replays_the_corpus(monkeypatch):
     assert any(rule.startswith("log(pow(A, B))") for rule in errors) or not IS_OLDEST
     fires = [each["fires"] for each in hunt["corpus"]]
     assert fires.count("as extracted") > 250 and "otherwise" not in fires
+
+
+@pytest.mark.slow
+def test_a_hunt_that_is_interrupted_while_it_compiles_reports_its_errors():
+    class Impatient(Observer):
+        def status(self, text):
+            if text == "compiled 6,000 expressions":
+                raise KeyboardInterrupt
+
+        def interrupted(self):
+            pass
+
+    hunt = hlocheck.hunt(600, types="f32", observer=Impatient())
+    assert hunt.interrupted and hunt.expressions == 6000
+    assert "unsound" in {each.verdict for each in hunt.rules}
 
 
 @pytest.mark.slow

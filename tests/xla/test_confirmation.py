@@ -12,6 +12,9 @@ import pytest
 from support import instance_of, run_cli
 
 import hlocheck
+from hlocheck.runtime.session import Observer
+from hlocheck.runtime.workers import WorkerFailed
+from hlocheck.xla.confirmation.confirmer import Confirmer
 from hlocheck.xla.confirmation.status import Measurement
 
 LOG_POW = "log(pow(A, B)) => B * log(abs(A))"
@@ -148,6 +151,20 @@ def test_a_report_with_only_the_required_fields_opens_and_keeps_its_runs():
 def test_a_damaged_report_is_refused(data, words):
     with pytest.raises(hlocheck.InputError, match=words):
         hlocheck.confirm(data, device="cpu")
+
+
+def test_a_gpu_that_is_out_of_memory_is_named_and_the_verdicts_still_come(monkeypatch):
+    class Patient(Observer):
+        def problem(self, problem):
+            pass
+
+    def failing(*_):
+        raise WorkerFailed("RuntimeError: Unable to initialize backend 'cuda': CUDA_ERROR_OUT_OF_MEMORY")
+
+    monkeypatch.setattr(Confirmer, "_ask", failing)
+    report = hlocheck.verify("A + 1 => A", types="s32", device="gpu", cache=False, observer=Patient())
+    assert [each.verdict for each in report.rules] == ["unsound"] and not report.rules[0].findings[0].runs
+    assert "out of memory" in report.errors[0].message and report.exit_code == 2
 
 
 @pytest.mark.skipif(jax.default_backend() == "gpu", reason="this machine has a GPU")

@@ -6,6 +6,7 @@ import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, wait
+from contextlib import suppress
 from dataclasses import replace
 from importlib import metadata
 from typing import TypeVar
@@ -15,7 +16,7 @@ from hlocheck.commands.hunt.expressions import Batch, expressions
 from hlocheck.commands.hunt.reduction import minimal, one_of_each_form, rules_of
 from hlocheck.commands.hunt.tensors.run import hunt_tensors
 from hlocheck.commands.verify import Verification
-from hlocheck.errors import InputError
+from hlocheck.errors import InputError, InternalError
 from hlocheck.ir.kinds import Level, Verdict
 from hlocheck.ir.node import Node
 from hlocheck.ir.rule import Rule
@@ -97,6 +98,14 @@ class _Hunter:
                 self.results[rule] = self._confirmed(rule, result, confirmer)
                 self._session.observer.status(f"verified {len(self.results):,} of {len(rules):,} rules")
 
+    def keep_what_is_done(self, rules: list[Rule]) -> None:
+        """After Ctrl-C, this adds the verdicts that are known, and waits for no prover or compiler."""
+        for rule in (each for each in rules if each not in self.results):
+            if all(map(Future.done, self._verification.start(rule))):
+                with suppress(InternalError):  # the signal may have ended its worker too
+                    if isinstance(result := self._verification.outcome(rule), RuleResult):
+                        self.results[rule] = result
+
     def _confirmed(self, rule: Rule, result: RuleResult, confirmer: Confirmer) -> RuleResult:
         """Confirms each error, and the warnings while the budget lasts. Notes are skipped to save time."""
         serious = tuple(each for each in result.findings if each.level is not Level.NOTE)
@@ -148,6 +157,8 @@ def hunt_rewrites(
             _answer(ending_of(replay)) if replay else build.record(shipped_rules()).firings if build else ()
         )
         hunter.verify(rules := rules_of(hunter.rewrites), confirmer)
+    if session.was_interrupted:
+        hunter.keep_what_is_done(rules := rules_of(hunter.rewrites))
     ranked = sorted(hunter.results.items(), key=lambda item: -list(Verdict).index(item[1].verdict))
     return Hunt(
         rules=tuple(_hunted(*each) for each in ranked),

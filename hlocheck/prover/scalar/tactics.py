@@ -39,10 +39,8 @@ class Tactics:
         nodes = list(walk(instance.lhs, instance.rhs))
         float_ops = {node.op for node in nodes if node.type.is_float}
         integer_ops = {node.op for node in nodes if node.type.is_integer}
-        # Bit by bit, a division is hard.
-        self.suits_arithmetic = bool(float_ops) or (
-            {"div", "rem"} & integer_ops and integer_ops <= _ARITHMETIC
-        )
+        only_divides = not integer_ops.isdisjoint(("div", "rem")) and integer_ops <= _ARITHMETIC
+        self.suits_arithmetic = bool(float_ops) or only_divides  # bit by bit, a division is hard
         self.has_floats = bool(float_ops)
         self.is_transcendental = not float_ops.isdisjoint(TRANSCENDENTAL)
         self.schedule = Schedule(
