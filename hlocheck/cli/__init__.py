@@ -1,5 +1,6 @@
 """The command line, which parses its arguments, calls the API and prints."""
 
+import gc
 import io
 import signal
 import sys
@@ -62,4 +63,6 @@ def main() -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)
+    gc.set_threshold(50_000)  # results live long, and make few cycles
+    sys.setswitchinterval(0.0005)  # a worker is idle until its thread gets a turn
     sys.exit(exit_code_of(_run, is_debugging))

@@ -103,11 +103,14 @@ class _Scan:
                 self._offer(row)
         for group in _groups(rows, signs[rows]):
             likely = self._likely_goal(int(signs[group[0]]))
+            # A guess can be wrong, but where an input is NaN or infinite there is only one kind of error.
+            may_hide_an_error = not outcome.nonfinite_input[group[0]] or self.ledger.is_open(
+                Goal(Kind.NONFINITE)
+            )
             for row in _spread(group, _OFFERS_PER_GROUP):
                 known = self.ledger.found.get(likely)
                 is_outdone = known and known.oddness <= self._oddness[row] and known.gap in _WIDE_ENOUGH
-                # A wrong guess may hide another kind of error, but not where an input is NaN or infinite.
-                if not is_outdone or (row == group[0] and likely.kind is not Kind.NONFINITE):
+                if not is_outdone or (row == group[0] and may_hide_an_error):
                     self._offer(row)
 
     def _likely_goal(self, signs: int) -> Goal:

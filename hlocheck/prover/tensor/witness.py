@@ -4,7 +4,7 @@ import itertools
 import math
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -42,11 +42,17 @@ from hlocheck.semantics.tensors.cases import Case
 from hlocheck.semantics.tensors.conventions import Convention, Conventions
 from hlocheck.semantics.tensors.positions import Ints, Position
 
+_instance = lru_cache(16)(Instance)  # most witnesses of a rule have the same expressions
 _RESULT_IN_FULL = 64
 _MOST_WISHES = 50
 NOT_THE_IDENTITY = (
     "a reduction starts from a value other than its identity, which XLA may apply more than once"
 )
+
+
+@lru_cache(16)
+def _parts(expression: Node) -> list[Node]:
+    return Splitting().parts(expression)
 
 
 def tensors_of(case: Case, leaves: dict[Node, Leaf], inputs: Inputs, is_uniform: bool = False) -> Tensors:
@@ -140,8 +146,8 @@ class Witness:
         self._varying = _variation(tensors)
         self.elements = elements = self._reader()
         self._sides = case.lhs[output], case.rhs[output]
-        lhs, rhs = (Splitting().parts(elements(each, index).node)[part] for each in self._sides)
-        self.instance = Instance(framing.rule(*framing.unfolded(lhs, rhs), None), lhs.type)
+        lhs, rhs = (_parts(elements(each, index).node)[part] for each in self._sides)
+        self.instance = _instance(framing.rule(*framing.unfolded(lhs, rhs), None), lhs.type)
 
     def plainer(self) -> "Witness":
         """Returns the witness with no values but those that its element reads, if that changes nothing."""
@@ -173,7 +179,7 @@ class Witness:
 
     def _number(self, side: Node, index: Ints, conventions: Conventions | None = None) -> list[int]:
         elements = self._reader(conventions)
-        values = [value_of(each, elements.inputs) for each in Splitting().parts(elements(side, index).node)]
+        values = [value_of(each, elements.inputs) for each in _parts(elements(side, index).node)]
         if UNDETERMINED in values:
             raise NotModelled("the bits of a computed NaN are open")
         return [to_bits(side.type.part, each) for each in values]
@@ -191,9 +197,7 @@ class Witness:
     def _remark(self) -> str | None:
         for reducer, start in self.elements.initial_values:
             if isinstance(reducer, str):
-                real, *imaginary = (
-                    value_of(each, self.elements.inputs) for each in Splitting().parts(start.node)
-                )
+                real, *imaginary = (value_of(each, self.elements.inputs) for each in _parts(start.node))
                 if real is not UNDETERMINED and (
                     real != FOLDS[reducer].identity(start.type.part) or imaginary not in ([], [0])
                 ):
