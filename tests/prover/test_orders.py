@@ -2,10 +2,12 @@
 
 import random
 import re
+from contextlib import suppress
 
 import pytest
 from support import SCALE, check, instance_of
 
+import hlocheck
 from hlocheck.prover.scalar import orders
 from hlocheck.prover.scalar.samples import every_input
 from hlocheck.semantics.evaluate.arrays import ArrayEvaluator
@@ -14,7 +16,8 @@ from hlocheck.semantics.evaluate.formats import identical_arrays
 PICKS = ["max(x, y)", "min(x, y)", "clamp(x, y, z)", "select(x < y, x, z)", "select(x == y, z, y)", "sign(x)"]
 FLOAT_PICKS = [*PICKS, "-x", "abs(x)", "select(is_finite(x), y, z)", "select(nonnegative(x), y, z)"]
 FLOAT_OTHERS = ["tanh(x)", "exp(x)", "cbrt(x)", "logistic(x)", "cos(x)", "log(x)", "cosh(x)", "x + y"]
-INTEGER_OTHERS = ["-x", "abs(x)", "not x", "x + y", "x and y"]
+FLOAT_OTHERS += ["select(is_integer(x), y, z)", "select(signbit(x), y, z)", "convert(x < y, T)"]
+INTEGER_OTHERS = ["-x", "abs(x)", "not x", "x + y", "x and y", "select(is_power_of_two(x), y, z)"]
 # Some hold, some hold only under a condition, and some fail only at a NaN, a zero or a tie.
 CLAIMS = [
     "max(x, max(x, y)) = max(y, x)", "max(x, y) = select(x > y, x, y)", "max(x, y) = -min(-x, -y)", "x = max(x, y)",
@@ -52,6 +55,32 @@ def random_rule(seed, type_, others):
             return f"{lhs} => {rhs}", " and ".join(f"({each})" for each in when) or None
 
 
+TESTS = ["P", "Q", "x < y", "x <= y", "x == y", "x != y", "not p", "p and q", "p or q", "xor(p, q)", "p == q"]
+FLOAT_TESTS = [*TESTS, "is_nan(x)", "is_inf(x)", "nonnegative(x)", "is_integer(x)", "convert(x, s8) < 1"]
+
+
+def mutated_rule(seed, type_):
+    """Two sides that are drawn alike but for one choice, with predicates among their variables."""
+    is_float = type_.startswith("f")
+    tests = FLOAT_TESTS if is_float else [*TESTS, "is_even(x)", "convert(x, f8e5m2) < 2"]
+    forms = ["select(p, x, y)"] * 6 + (FLOAT_PICKS + FLOAT_OTHERS if is_float else PICKS + INTEGER_OTHERS)
+
+    def drawn(form, path, depth, changed):
+        def part(hole):
+            at = f"{path}{hole.start()}"
+            chance = random.Random(f"{type_} {seed} {at} {random.Random(f'{seed}{at}').random() < changed}")
+            if hole[0] in "pq":
+                return f"({drawn(chance.choice(tests if depth > 0 else tests[:6]), at, depth - 1, changed)})"
+            if depth <= 0 or chance.random() < 0.4:
+                return chance.choice("AAB" if hole[0] == "x" else "AB012")
+            return f"({drawn(chance.choice(forms), at, depth - 1, changed)})"
+
+        return re.sub(r"\b[pqxyz]\b", part, form)
+
+    lhs, rhs = (drawn("select(p, x, y)", "side", 2, changed) for changed in (0, 0.1))
+    return f"{lhs} => {rhs}", drawn("p", "when", 2, 0)
+
+
 def is_identical_everywhere(instance):
     """None if no input meets `when:`."""
     is_met = None
@@ -85,6 +114,19 @@ def test_what_is_proved_around_other_ops_holds_at_every_input(type_):
     assert sum(each[2] for each in found) > 15
 
 
+@pytest.mark.parametrize("type_", ["f8e5m2", "f8e4m3fn", "s8", "u8"])
+def test_what_is_proved_of_a_changed_expression_holds_at_every_input(type_):
+    proved = 0
+    for number in range(250 * SCALE):
+        text, when = mutated_rule(number, type_)
+        with suppress(hlocheck.InputError):  # the right side may have a variable of its own
+            instance = instance_of(text, type_, when)
+            if instance.lhs is not instance.rhs and orders.proved_identical(instance) is not None:
+                proved += 1
+                assert is_identical_everywhere(instance) is not False, (text, when)
+    assert proved > 10
+
+
 @pytest.mark.parametrize(
     ("text", "type_", "holds"),
     [
@@ -105,6 +147,12 @@ def test_what_is_proved_around_other_ops_holds_at_every_input(type_):
 )
 def test_wide_types_and_many_variables(text, type_, holds):
     assert (orders.proved_identical(instance_of(text, type_)) is not None) == holds
+
+
+@pytest.mark.parametrize("choice", ["P", "not P", "is_integer(A)", "not is_even(B)", "P == Q", "P < Q"])
+@pytest.mark.parametrize("when", [None, "A > 0"])
+def test_a_predicate_takes_both_values(choice, when):
+    assert orders.proved_identical(instance_of(f"select({choice}, A, B) => B", "f32", when)) is None
 
 
 def test_the_report_names_the_method_and_a_contradiction_is_still_refused():

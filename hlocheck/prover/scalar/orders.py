@@ -84,7 +84,9 @@ def _around(marks: set[int], low: int, high: int, count: int) -> list[int]:
 @lru_cache(256)
 def _stand_ins(type_: ElementType, literals: frozenset[Value], count: int) -> Array:
     """Values among which `count` unknowns can take every order, to each other and to the literals."""
-    if not type_.is_float:
+    if type_ is PRED:
+        return np.array([False, True])
+    if type_.is_integer:
         numbers = _around(set(map(int, literals)), type_.min_integer, type_.max_integer, count)
         return np.array(numbers, dtype_of(type_))
     sizes = {0.0, *map(abs, literals), *[math.inf] * type_.has_infinity}
