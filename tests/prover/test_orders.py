@@ -124,7 +124,7 @@ def test_what_is_proved_of_a_changed_expression_holds_at_every_input(type_):
             if instance.lhs is not instance.rhs and orders.proved_identical(instance) is not None:
                 proved += 1
                 assert is_identical_everywhere(instance) is not False, (text, when)
-    assert proved > 10
+    assert proved > 3 * SCALE
 
 
 @pytest.mark.parametrize(
