@@ -5,8 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import msgspec
-
 from hlocheck.report.markdown import markdown
 from hlocheck.report.sarif import sarif
 
@@ -29,7 +27,7 @@ def _html(result: Any, _: bool) -> str:
 
 
 FORMATS = {
-    "json": Format(lambda result, _: msgspec.json.format(json.dumps(result.to_dict()), indent=1)),
+    "json": Format(lambda result, _: json.dumps(result.to_dict(), indent=1)),
     "markdown": Format(markdown, "audit"),
     "sarif": Format(lambda audit, _: json.dumps(sarif(audit), indent=1), "audit"),
     "html": Format(_html, "verify confirm guard hunt audit"),

@@ -155,3 +155,9 @@ def test_the_api_takes_rules_texts_and_paths_and_returns_frozen_results():
         report.rules[0].verdict = "exact"
     with pytest.raises(hlocheck.InputError, match="meets the precondition"):
         hlocheck.verify(rule, when="A < A", confirm=False)
+
+
+def test_a_json_report_holds_a_file_name_that_is_not_utf_8(tmp_path):
+    (path := tmp_path / "\udcff.rule").write_text("A + 0 => A\n")
+    result = run_cli("verify", tmp_path, "--no-confirm", "--type", "s8", "--format", "json")
+    assert result.returncode == 0 and json.loads(result.stdout)["rules"][0]["source"]["file"] == str(path)
